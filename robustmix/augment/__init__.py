@@ -1,0 +1,37 @@
+"""Transforms. With ranges they augment training; pinned to one level they are test conditions."""
+
+from robustmix.augment.channel import BandLimit, Clipping, Colouring, Telephone
+from robustmix.augment.clip import Chain, Clip, Maybe, OneOf, Transform
+from robustmix.augment.curriculum import Curriculum, Stage
+from robustmix.augment.mixing import AddBabble, AddNoise, AddTalker, OverlayPhones, mix
+from robustmix.augment.noise import NoiseFolder
+from robustmix.augment.policy import Policy
+from robustmix.augment.rooms import Reverb
+from robustmix.augment.talkers import Talkers
+from robustmix.augment.voice import VTLP, SpectralShift, Speed
+
+__all__ = [
+    "VTLP",
+    "AddBabble",
+    "AddNoise",
+    "AddTalker",
+    "BandLimit",
+    "Chain",
+    "Clip",
+    "Clipping",
+    "Colouring",
+    "Curriculum",
+    "Maybe",
+    "NoiseFolder",
+    "OneOf",
+    "OverlayPhones",
+    "Policy",
+    "Reverb",
+    "SpectralShift",
+    "Speed",
+    "Stage",
+    "Talkers",
+    "Telephone",
+    "Transform",
+    "mix",
+]

@@ -1,0 +1,147 @@
+"""Adding one signal to another at a ratio. Talkers, babble, noise and phones all use `mix`."""
+
+import math
+import os
+from collections.abc import Collection
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from robustmix import phones
+from robustmix.audio import Samples
+from robustmix.augment.clip import Clip, Range, draw, fit_peak
+from robustmix.augment.noise import NoiseSource, noise_source
+from robustmix.augment.talkers import Talkers
+from robustmix.errors import InputError
+from robustmix.files import PathLike
+from robustmix.levels import Meter, mean_power, meter
+
+
+def mix(
+    target: Samples,
+    other: Samples,
+    ratio_db: float,
+    target_meter: Meter = mean_power,
+    other_meter: Meter = mean_power,
+) -> tuple[Samples, float]:
+    """Return `gain × (target + scaled other)` and the gain, which is 1 unless the sum would clip.
+
+    The signals have one length, and both are measured on exactly the samples that are added.
+    """
+    target_power, other_power = target_meter(target), other_meter(other)
+    if not (target_power and other_power):
+        raise InputError("a silent signal has no level, so it cannot be mixed at a ratio")
+    mixture = other * np.float32(math.sqrt(target_power / other_power) * 10 ** (-ratio_db / 20))
+    mixture += target
+    return mixture, fit_peak(mixture)
+
+
+def _add(
+    name: str, clip: Clip, other: Samples, ratio_db: float, levels: tuple[str, str], **drawn: Any
+) -> Clip:
+    if not (clip.samples[len(other) // 2] or clip.samples.any()):
+        return clip.after("unmixed", clip.samples, reason="the clip is silent")
+    mixture, gain = mix(clip.samples, other, ratio_db, meter(levels[0]), meter(levels[1]))
+    return clip.after(name, mixture, ratio_db=ratio_db, gain=gain, **drawn)
+
+
+@dataclass(frozen=True)
+class AddTalker:
+    """A second talker, of the given sex if any, who is never the clip's speaker and covers all of it."""
+
+    talkers: Talkers
+    tir_db: Range = (5, 25)
+    sex: str | None = None
+    level: str = "rms"
+
+    def __call__(self, clip: Clip, rng: Generator) -> Clip:
+        tir_db = draw(self.tir_db, rng)
+        speech, names, offset = self.talkers.speech(len(clip.samples), _speaker(clip), rng, self.sex)
+        return _add("talker", clip, speech, tir_db, (self.level, self.level), utterances=names, offset=offset)
+
+
+@dataclass(frozen=True)
+class AddBabble:
+    """Several other talkers at one level. They are different people where the pool has enough."""
+
+    talkers: Talkers
+    snr_db: Range = (0, 25)
+    voices: int = 4
+    level: str = "rms"
+
+    def __call__(self, clip: Clip, rng: Generator) -> Clip:
+        snr_db = draw(self.snr_db, rng)
+        babble = np.zeros_like(clip.samples)
+        heard: list[str] = []
+        offsets = []
+        for voice in self.talkers.others(_speaker(clip), self.voices, rng):
+            # Talkers who all began with the clip would leave its first moments clean.
+            lead = int(rng.random() * 16_000)
+            speech, names, offset = self.talkers.speech(len(babble) + lead, clip.speaker, rng, by=voice)
+            if power := mean_power(speech[lead:]):
+                babble += speech[lead:] * np.float32(power**-0.5)
+                heard += names
+                offsets.append(offset + lead)
+        return _add("babble", clip, babble, snr_db, (self.level, "rms"), utterances=heard, offsets=offsets)
+
+
+class AddNoise:
+    """Noise from a folder, or "white", "pink" or "coloured". `level` applies to the speech alone."""
+
+    def __init__(self, noise: NoiseSource | PathLike, snr_db: Range = (0, 25), level: str = "rms") -> None:
+        self.source = noise_source(noise) if isinstance(noise, str | os.PathLike) else noise
+        self.snr_db, self.level = snr_db, level
+
+    def __call__(self, clip: Clip, rng: Generator) -> Clip:
+        snr_db = draw(self.snr_db, rng)
+        noise, drawn = self.source(len(clip.samples), rng)
+        return _add("noise", clip, noise, snr_db, (self.level, "rms"), **drawn)
+
+
+@dataclass(frozen=True)
+class OverlayPhones:
+    """Another speaker's phones on a `share` of the clip's own, or of those listed in `phones`.
+
+    Starts are aligned, the other phone is cut at the end of the clip's, and the ratio holds over that span.
+    """
+
+    talkers: Talkers
+    tir_db: Range = (0, 10)
+    share: float = 0.2
+    phones: Collection[str] | None = None
+
+    def __call__(self, clip: Clip, rng: Generator) -> Clip:
+        if not clip.phone_ends:
+            raise InputError("overlaying phones needs phone times: make them with robustmix align")
+        samples, overlays = clip.samples.copy(), []
+        for phone, (start, stop) in zip(clip.phones, pairwise((0, *clip.phone_ends)), strict=True):
+            phone, own = phones.fold_one(phone), clip.samples[start:stop]
+            wanted = phone != phones.SILENCE if self.phones is None else phone in self.phones
+            if not (wanted and rng.random() < self.share and own.any()):
+                continue
+            other, source = self.talkers.phone(_speaker(clip), rng)
+            if (other := to_length(other, len(own))).any():
+                tir_db = draw(self.tir_db, rng)
+                mixture, gain = mix(own, other, tir_db)
+                samples[start:stop] = mixture / gain
+                overlays.append({"phone": phone, "start": start, "source": source, "ratio_db": tir_db})
+        return clip.after("phones", samples, overlays=overlays, gain=fit_peak(samples))
+
+
+def to_length(samples: Samples, length: int) -> Samples:
+    """Cut, or fill with zeros."""
+    if len(samples) >= length:
+        return samples[:length]
+    return np.concatenate([samples, np.zeros(length - len(samples), np.float32)])
+
+
+def _speaker(clip: Clip) -> str:
+    if not clip.speaker:
+        raise InputError(
+            "mixing in speech needs the clip's speaker, which SpeechBrain's Augmenter does not pass: "
+            "use robustmix.training.AugmentItem"
+        )
+    return clip.speaker

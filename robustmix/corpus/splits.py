@@ -1,0 +1,74 @@
+"""Dividing a corpus by speaker. No seed enters, so every run on a corpus gets the same division."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from robustmix.corpus.model import WHOLE, Corpus, Utterance
+from robustmix.errors import InputError, some
+from robustmix.seeding import stable_hash
+
+
+@dataclass(frozen=True)
+class Splits:
+    train: list[Utterance]
+    valid: list[Utterance]
+    test: list[Utterance]
+
+
+def by_voice(utterances: Sequence[Utterance]) -> dict[str, list[Utterance]]:
+    groups = defaultdict(list)
+    for utterance in utterances:
+        groups[utterance.voice].append(utterance)
+    return dict(groups)
+
+
+def hold_out(
+    utterances: Sequence[Utterance], share: float, at_least: int = 1
+) -> tuple[list[Utterance], list[Utterance]]:
+    """(kept, held): `share` of the speakers of each sex are held, and `at_least` where the sex has many."""
+    sexes = {voice: max(u.sex for u in spoken) for voice, spoken in by_voice(utterances).items()}
+    held: set[str] = set()
+    for sex in set(sexes.values()):
+        voices = sorted((voice for voice in sexes if sexes[voice] == sex), key=stable_hash)
+        held.update(voices[: min(max(round(share * len(voices)), at_least), len(voices) // 2)])
+    held = held or {min(sexes, key=stable_hash)}
+    return [u for u in utterances if u.voice not in held], [u for u in utterances if u.voice in held]
+
+
+def training_splits(corpus: Corpus, valid_share: float = 0.08, test_share: float = 0.15) -> Splits:
+    """The corpus's own splits; those it lacks are made of held-out training speakers."""
+    train = corpus.split(WHOLE if WHOLE in corpus.readers else "train")
+    made = {}
+    # Two test speakers of a sex are the fewest that a same-sex mixture needs.
+    for name, share, at_least in (("test", test_share, 2), ("valid", valid_share, 1)):
+        if name in corpus.readers:
+            made[name] = corpus.split(name)
+            continue
+        if len(by_voice(train)) < 2:
+            raise InputError(
+                f"{corpus.name} has too few speakers to hold one out for its {name} split: add speakers"
+            )
+        train, made[name] = hold_out(train, share, at_least)
+    for name, other in (("training", train), ("validation", made["valid"])):
+        if shared := sorted(_identities(other) & _identities(made["test"])):
+            raise InputError(f"{corpus.name} has {some(shared, 3)} in both its {name} and test splits")
+    return Splits(train, made["valid"], made["test"])
+
+
+def _identities(utterances: Sequence[Utterance]) -> set[str]:
+    return {f"speaker {u.speaker}" if u.speaker else f"{u.path} from sample {u.start}" for u in utterances}
+
+
+def fraction_of(utterances: Sequence[Utterance], fraction: float) -> list[Utterance]:
+    """That share of every speaker's utterances. A smaller fraction lies inside a larger one."""
+    if fraction == 1:
+        return list(utterances)
+    rank = {}
+    for voice, spoken in by_voice(utterances).items():
+        phase = stable_hash("phase", voice) / 2**64
+        for index, utterance in enumerate(sorted(spoken, key=lambda u: stable_hash(u.id))):
+            rank[utterance.id] = (index + phase) / len(spoken)
+    chosen = set(sorted(rank, key=rank.__getitem__)[: math.ceil(round(fraction * len(rank), 6))])
+    return [utterance for utterance in utterances if utterance.id in chosen]

@@ -1,0 +1,1 @@
+"""The synthetic demo corpus, made by scripts/make_demo.py."""

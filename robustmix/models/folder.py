@@ -1,0 +1,129 @@
+"""The portable model folder.
+
+robustmix reads `model.json` and tensors only, so opening a folder runs none of its code.
+`hyperparams.yaml` is there for SpeechBrain's EncoderASR and EncoderDecoderASR.
+"""
+
+import importlib
+import json
+import pickle
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from robustmix.errors import InputError, first_line
+from robustmix.files import digest, read_json, read_text, replacing, write_json
+from robustmix.models.las import LAS
+from robustmix.models.network import Network, build
+from robustmix.models.ngram import NgramSearch
+from robustmix.models.tokenizer import Tokenizer
+from robustmix.models.transcriber import Transcriber
+
+FORMAT = 1
+
+_FOR_SPEECHBRAIN = """\
+# Opens in speechbrain.inference.{interface} where robustmix is installed.
+model: !new:{architecture}
+{config}
+tokenizer: !new:sentencepiece.SentencePieceProcessor
+encoder: !new:robustmix.models.inference.Encoder [!ref <model>]
+decoder: !new:robustmix.models.inference.Decoder [!ref <model>, !ref <tokenizer>, {lm_weights}]
+decoding_function: !name:robustmix.models.inference.decode [!ref <decoder>]
+modules:
+    encoder: !ref <encoder>
+    decoder: !ref <decoder>
+pretrainer: !new:speechbrain.utils.parameter_transfer.Pretrainer
+    loadables:
+        model: !ref <model>
+        tokenizer: !ref <tokenizer>
+"""
+
+
+def save_model(folder: Path, transcriber: Transcriber, language: str | None = None) -> None:
+    network, tokenizer, lm = transcriber.network, transcriber.tokenizer, transcriber.lm
+    lm_weights = [lm.weight, lm.bonus] if lm else None
+    config = {"vocab_size": len(tokenizer), **network.config}
+    hyperparams = _FOR_SPEECHBRAIN.format(
+        interface="EncoderDecoderASR" if isinstance(network, LAS) else "EncoderASR",
+        architecture=architecture_name(type(network)),
+        config="\n".join(f"    {key}: {json.dumps(value)}" for key, value in config.items()),
+        lm_weights=json.dumps(lm_weights),
+    )
+    description = {
+        "format": FORMAT,
+        "architecture": architecture_name(type(network)),
+        "config": network.config,
+        "tokens": tokenizer.kind,
+        "language": language,
+        "lm_weights": lm_weights,
+    }
+    with replacing(folder) as partial:
+        write_json(partial / "model.json", description)
+        with (partial / "model.ckpt").open("wb") as file:
+            torch.save({name: weight.cpu() for name, weight in network.state_dict().items()}, file)
+        (partial / "tokenizer.ckpt").write_bytes(tokenizer.proto)
+        if lm:
+            (partial / "lm.ckpt").write_text(lm.arpa, encoding="utf-8")
+            hyperparams += "        lm: !ref <decoder>\n"
+        (partial / "hyperparams.yaml").write_text(hyperparams, encoding="utf-8")
+
+
+def find_model(path: Path) -> Path:
+    """The model folder that `path` is, or that the training run at `path` left."""
+    for folder in (path, path / "model"):
+        if (folder / "model.json").is_file():
+            return folder
+    if (path / "run.json").exists():
+        raise InputError(f"the training run in {path} has not finished: run its command again")
+    if (path / "hyperparams.yaml").exists():
+        raise InputError(f"{path} is a SpeechBrain model, which can run code: name it as speechbrain:{path}")
+    raise InputError(f"{path} is not a model: give a run's folder, hf:NAME, speechbrain:NAME or py:module:function")
+
+
+def fingerprint(folder: Path) -> str:
+    return digest(*sorted(folder.glob("*.ckpt")), folder / "model.json")
+
+
+def load_model(path: Path, device: str = "cpu", precision: str = "fp32", with_lm: bool = True) -> Transcriber:
+    """Load strictly: a missing, extra or misshapen weight is an error."""
+    folder = find_model(path)
+    description = read_json(folder / "model.json")
+    try:
+        if description["format"] > FORMAT:
+            raise InputError(f"{folder} was saved by a newer robustmix: upgrade to open it")
+        tokenizer = Tokenizer((folder / "tokenizer.ckpt").read_bytes(), description["tokens"])
+        network = build(_architecture(description["architecture"]), description["config"], len(tokenizer))
+        network.load_state_dict(torch.load(folder / "model.ckpt", "cpu", weights_only=True))
+        lm_weights: Any = with_lm and description["lm_weights"]
+    except pickle.UnpicklingError:
+        raise InputError(f"{folder / 'model.ckpt'} holds more than weights, and is not loaded") from None
+    except (KeyError, TypeError, OSError, EOFError, RuntimeError) as error:
+        detail = first_line(Exception(" ".join(str(error).split())))[:300]
+        raise InputError(f"the model in {folder} is damaged: {detail}") from None
+    lm = NgramSearch(read_text(folder / "lm.ckpt"), tokenizer.pieces, *lm_weights) if lm_weights else None
+    return Transcriber(network.to(device).eval(), tokenizer, lm, precision)
+
+
+def architecture_name(kind: type) -> str:
+    """robustmix's own classes go by their public names, which outlive any move between files."""
+    public = kind.__name__ in importlib.import_module("robustmix.models").__all__
+    own = public and kind.__module__.startswith("robustmix.")
+    return f"{'robustmix.models' if own else kind.__module__}.{kind.__name__}"
+
+
+def _architecture(name: str) -> type[Network]:
+    """Only classes that are already imported, so that a folder cannot name code to run."""
+    if name == "robustmix.models.stock.StockCRDNN":
+        importlib.import_module("robustmix.models.stock")
+    for kind in _descendants(Network):
+        if architecture_name(kind) == name:
+            return kind
+    raise InputError(f"unknown architecture {name}: if it is yours, import it in Python before loading")
+
+
+def _descendants(kind: type[Network]) -> Iterator[type[Network]]:
+    for child in kind.__subclasses__():
+        yield child
+        yield from _descendants(child)

@@ -1,0 +1,65 @@
+"""Feed-forward layers."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from robustmix.models.features import within
+
+
+def project(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`functional.linear`, faster for large float32 products on a CPU.
+
+    As a 1×1 convolution the product goes to oneDNN, not MKL, which is half as fast on AMD processors.
+    """
+    if inputs.is_cuda or inputs.dtype != torch.float32 or inputs.numel() * len(weight) < 1 << 25:
+        return functional.linear(inputs, weight, bias)
+    image = inputs.reshape(1, -1, 1, inputs.shape[-1]).permute(0, 3, 1, 2)
+    outputs = functional.conv2d(image, weight[:, :, None, None], bias)
+    return outputs.permute(0, 2, 3, 1).reshape(*inputs.shape[:-1], -1)
+
+
+class Linear(nn.Linear):
+    def forward(self, inputs: Tensor) -> Tensor:
+        return project(inputs, self.weight, self.bias)
+
+
+class Dropout(nn.Dropout):
+    """Dropout with a mask from `rand`, which a CPU draws twice as fast as from `bernoulli`."""
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        if inputs.is_cuda or not (self.training and self.p):
+            return super().forward(inputs)
+        return inputs * torch.rand(inputs.shape).gt_(self.p).div_(1 - self.p).to(inputs.dtype)
+
+
+def shortened(frames: Tensor, stride: int) -> Tensor:
+    return (frames + stride - 1) // stride
+
+
+class Convolutions(nn.Module):
+    """2-D convolutions, [batch, frames, bands] to [frames, batch, size]. Pairs are (time, frequency)."""
+
+    def __init__(
+        self, bands: int, channels: int, kernels: Sequence[Sequence[int]], strides: Sequence[Sequence[int]]
+    ) -> None:
+        super().__init__()
+        self.layers = nn.ModuleList()
+        self.time_strides = [stride[0] for stride in strides]
+        for index, ((steps, width), (time_stride, band_stride)) in enumerate(zip(kernels, strides, strict=True)):
+            shape = (steps, width), (time_stride, band_stride), (steps // 2, width // 2)
+            self.layers.append(nn.Conv2d(channels if index else 1, channels, *shape))
+            bands = -(-bands // band_stride)
+        self.size = bands * (channels if kernels else 1)
+        self.norm = nn.LayerNorm(self.size) if kernels else nn.Identity()
+
+    def forward(self, features: Tensor, frames: Tensor) -> tuple[Tensor, Tensor]:
+        image = features[..., None].permute(0, 3, 1, 2)
+        for index, (layer, stride) in enumerate(zip(self.layers, self.time_strides, strict=True)):
+            if index:
+                image = image * within(frames, image.shape[2])[:, None, :, None]
+            image = functional.leaky_relu(layer(image.contiguous(memory_format=torch.channels_last)))
+            frames = shortened(frames, stride)
+        return self.norm(image.permute(2, 0, 3, 1).flatten(2)), frames

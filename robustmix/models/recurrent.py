@@ -1,0 +1,67 @@
+"""Bidirectional recurrent layers that ignore padding without packing, which is slow on a CPU."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from robustmix.models.features import within
+from robustmix.models.gru import gru_pair
+from robustmix.models.layers import Dropout, shortened
+
+
+class Bidirectional(nn.Module):
+    """Two one-way layers; the second reads each row reversed within its own length."""
+
+    def __init__(self, cell: type[nn.LSTM] | type[nn.GRU], input_size: int, size: int) -> None:
+        super().__init__()
+        self.ahead, self.behind = cell(input_size, size), cell(input_size, size)
+
+    def forward(self, inputs: Tensor, reversal: Tensor) -> Tensor:
+        def reverse(values: Tensor) -> Tensor:
+            return values.flatten(0, 1).index_select(0, reversal).view(values.shape)
+
+        if isinstance(self.ahead, nn.GRU) and isinstance(self.behind, nn.GRU) and inputs.is_cpu:
+            ahead, behind = gru_pair(self.ahead, self.behind, (inputs, reverse(inputs)))
+        else:
+            ahead, behind = self.ahead(inputs)[0], self.behind(reverse(inputs))[0]
+        return torch.cat([ahead, reverse(behind)], 2)
+
+
+def _reversal(frames: Tensor, steps: int) -> Tensor:
+    """Indices into [steps·batch] that reverse each row and leave its padding in place."""
+    step = torch.arange(steps, device=frames.device)[:, None]
+    mirrored = torch.where(step < frames, frames - 1 - step, step)
+    return (mirrored * len(frames) + torch.arange(len(frames), device=frames.device)).flatten()
+
+
+class RecurrentStack(nn.Module):
+    """[frames, batch, input_size] to [frames, batch, 2·size].
+
+    There is a layer for each entry of `pyramid`, which first joins that many neighbouring frames.
+    A layer that keeps the shape is added to its input.
+    """
+
+    def __init__(
+        self, cell: type[nn.LSTM] | type[nn.GRU], input_size: int, size: int, pyramid: Sequence[int], dropout: float
+    ) -> None:
+        super().__init__()
+        self.pyramid, self.size = list(pyramid), 2 * size
+        self.layers = nn.ModuleList(
+            Bidirectional(cell, (self.size if index else input_size) * joined, size)
+            for index, joined in enumerate(pyramid)
+        )
+        self.norms = nn.ModuleList(nn.LayerNorm(self.size) for _ in pyramid)
+        self.dropout = Dropout(dropout)
+
+    def forward(self, hidden: Tensor, frames: Tensor) -> tuple[Tensor, Tensor]:
+        for index, (layer, norm, joined) in enumerate(zip(self.layers, self.norms, self.pyramid, strict=True)):
+            if joined > 1:
+                hidden = hidden * within(frames, len(hidden)).T[..., None]
+                hidden = functional.pad(hidden, (0, 0, 0, 0, 0, -len(hidden) % joined))
+                hidden = hidden.unflatten(0, (-1, joined)).transpose(1, 2).flatten(2)
+                frames = shortened(frames, joined)
+            output = self.dropout(layer(hidden, _reversal(frames, len(hidden))))
+            hidden = norm(output + hidden if index and joined == 1 else output)
+        return hidden, frames

@@ -1,0 +1,84 @@
+"""LAS's attention decoder. Tensors are [batch, beams, …]; in training there is one beam."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from robustmix.models.features import within
+from robustmix.models.layers import Dropout, Linear
+from robustmix.models.network import BLANK
+
+_LOCATION_WIDTH = 15
+
+
+class Memory(NamedTuple):
+    """The listener's output, its projection for attention, and a bias that hides the padding."""
+
+    values: Tensor
+    keys: Tensor
+    bias: Tensor
+
+
+class State(NamedTuple):
+    hidden: Tensor
+    cell: Tensor
+    context: Tensor
+    attention: Tensor
+
+
+class Speller(nn.Module):
+    """One LSTM with MLP attention. With `location`, attention also sees where it last looked."""
+
+    def __init__(
+        self, vocab_size: int, input_size: int, size: int, attention_size: int, location: bool, dropout: float
+    ) -> None:
+        super().__init__()
+        self.embedding = nn.Embedding(vocab_size, 64)
+        self.cell = nn.LSTMCell(64 + input_size, size)
+        self.keys = Linear(input_size, attention_size)
+        self.query = nn.Linear(size, attention_size, bias=False)
+        self.location = nn.Linear(_LOCATION_WIDTH, attention_size, bias=False) if location else None
+        self.energy = nn.Parameter(torch.randn(attention_size) * attention_size**-0.5)
+        self.dropout = Dropout(dropout)
+        self.output = nn.Linear(size + input_size, vocab_size)
+
+    def start(self, encoded: Tensor, frames: Tensor, beams: int = 1) -> tuple[Memory, State]:
+        batch, steps, size = encoded.shape
+        bias = torch.where(within(frames.to(encoded.device), steps), 0.0, -torch.inf)[:, None]
+        memory = Memory(encoded.contiguous(), self.keys(encoded)[:, None].contiguous(), bias)
+        hidden = encoded.new_zeros(batch, beams, self.cell.hidden_size)
+        attention = encoded.new_zeros(batch, beams, steps)
+        attention[..., 0] = 1
+        return memory, State(hidden, hidden, encoded.new_zeros(batch, beams, size), attention)
+
+    def step(self, embedded: Tensor, memory: Memory, state: State) -> State:
+        inputs = torch.cat([embedded, state.context], 2).flatten(0, 1)
+        outputs = self.cell(inputs, (state.hidden.flatten(0, 1), state.cell.flatten(0, 1)))
+        hidden, cell = (values.view(state.hidden.shape) for values in outputs)
+        mixed = memory.keys + self.query(hidden)[:, :, None]
+        if self.location is not None:
+            # Speech runs forwards, so the window reaches further back than ahead.
+            around = functional.pad(state.attention, (_LOCATION_WIDTH - 3, 2)).unfold(2, _LOCATION_WIDTH, 1)
+            mixed = mixed + self.location(around)
+        attention = (mixed.tanh() @ self.energy + memory.bias).softmax(2).to(memory.values.dtype)
+        return State(hidden, cell, attention @ memory.values, attention)
+
+    def logits(self, hidden: Tensor, context: Tensor) -> Tensor:
+        return self.output(self.dropout(torch.cat([hidden, context], -1)))
+
+    def forward(self, encoded: Tensor, frames: Tensor, tokens: Tensor, teacher_forcing: float) -> Tensor:
+        """Logits [batch, tokens + 1, vocab]. With 1 − `teacher_forcing`, a step hears its own last guess."""
+        memory, state = self.start(encoded, frames)
+        previous = functional.pad(tokens, (1, 0), value=BLANK)
+        own = torch.rand(previous.shape) >= teacher_forcing
+        states = []
+        for index in range(previous.shape[1]):
+            token = previous[:, index, None]
+            if index and own[:, index].any():
+                guess = self.logits(state.hidden, state.context).argmax(2)
+                token = torch.where(own[:, index, None].to(token.device), guess, token)
+            state = self.step(self.embedding(token), memory, state)
+            states.append(state)
+        return self.logits(torch.cat([s.hidden for s in states], 1), torch.cat([s.context for s in states], 1))

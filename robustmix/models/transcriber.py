@@ -1,0 +1,95 @@
+"""A trained network with its tokenizer: audio in, text out."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from robustmix.audio import SAMPLE_RATE, Samples
+from robustmix.models.network import Network, Output
+from robustmix.models.ngram import NgramSearch
+from robustmix.models.tokenizer import Tokenizer
+
+DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+
+_BATCH_S = {"cpu": 100, "cuda": 2000}
+_SHORTEST = 1600
+"""A network that does not mask padding may not take less than this; shorter audio gets silence added."""
+
+
+def padded(arrays: Sequence[Samples]) -> tuple[Tensor, Tensor]:
+    """[batch, samples] filled with zeros, and the integer lengths."""
+    lengths = [len(array) for array in arrays]
+    batch = np.zeros((len(arrays), max(lengths)), np.float32)
+    for row, array in zip(batch, arrays, strict=True):
+        row[: len(array)] = array
+    return torch.from_numpy(batch), torch.tensor(lengths)
+
+
+def batches(lengths: Sequence[int], samples: int, equal: bool = False) -> Iterator[list[int]]:
+    """Indices in groups of similar length (or `equal` length) that pad to at most `samples`."""
+    group: list[int] = []
+    for index in sorted(range(len(lengths)), key=lengths.__getitem__):
+        full = (len(group) + 1) * lengths[index] > samples
+        if group and (full or (equal and lengths[index] != lengths[group[0]])):
+            yield group
+            group = []
+        group.append(index)
+    if group:
+        yield group
+
+
+@dataclass
+class Transcriber:
+    network: Network
+    tokenizer: Tokenizer
+    lm: NgramSearch | None = None
+    precision: str = "fp32"
+
+    def __call__(self, arrays: Sequence[Samples]) -> list[str]:
+        texts = [""] * len(arrays)
+        for indices, output in self.outputs(arrays):
+            for index, text in zip(indices, self.decode(output), strict=True):
+                texts[index] = text
+        return texts
+
+    def embed(self, arrays: Sequence[Samples]) -> Samples:
+        """[utterances, size]: the encoder's output, averaged over each utterance's own frames."""
+        rows = {}
+        for indices, output in self.outputs(arrays):
+            for index, encoded, frames in zip(indices, output.encoded, output.frames, strict=True):
+                rows[index] = encoded[:frames].float().mean(0).cpu().numpy()
+        return np.stack([rows[index] for index in range(len(arrays))])
+
+    def log_probs(self, arrays: Sequence[Samples]) -> list[Tensor]:
+        """Each utterance's CTC output, [frames, vocab]."""
+        rows = {}
+        for indices, output in self.outputs(arrays):
+            assert output.ctc_log_probs is not None
+            for index, row, frames in zip(indices, output.ctc_log_probs.cpu(), output.frames, strict=True):
+                rows[index] = row[:frames]
+        return [rows[index] for index in range(len(arrays))]
+
+    def outputs(self, arrays: Sequence[Samples]) -> Iterator[tuple[list[int], Output]]:
+        device = next(self.network.eval().parameters()).device
+        exact = not self.network.ignores_padding
+        if exact:
+            arrays = [np.pad(array, (0, max(_SHORTEST - len(array), 0))) for array in arrays]
+        limit = _BATCH_S.get(device.type, _BATCH_S["cpu"]) * SAMPLE_RATE
+        for indices in batches([len(array) for array in arrays], limit, exact):
+            wavs, lengths = padded([arrays[index] for index in indices])
+            with torch.inference_mode(), self._autocast(device):
+                output = self.network(wavs.to(device), lengths)
+            yield indices, output
+
+    def decode(self, output: Output) -> list[str]:
+        if self.lm and output.ctc_log_probs is not None:
+            return [self.lm(row[:n]) for row, n in zip(output.ctc_log_probs, output.frames, strict=True)]
+        with torch.inference_mode(), self._autocast(output.encoded.device):
+            return [self.tokenizer.decode(tokens) for tokens in self.network.decode(output)]
+
+    def _autocast(self, device: torch.device) -> torch.autocast:
+        lowered = self.precision != "fp32"
+        return torch.autocast(device.type, DTYPES[self.precision] if lowered else None, lowered)

@@ -1,0 +1,153 @@
+"""From a command line of hparams files and overrides to the runs that it asks for."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from importlib import resources
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from robustmix.errors import InputError, first_line
+from robustmix.files import file_stem, read_text
+from robustmix.settings import KEYS, Settings, converted, unknown_key
+
+_GRID = {"curriculum": "{}", "train_fraction": "{:.0%}", "seed": "seed {}"}
+"""Keys that may take several values, one run each, and how a value shows in the run's name."""
+
+
+@dataclass(frozen=True)
+class Run:
+    """`group` is the name without the seed: runs of one group differ in nothing else."""
+
+    name: str
+    group: str
+    hparams_file: Path
+    overrides: dict[str, Any]
+    folder: Path
+
+    def settings(self) -> Settings:
+        """Load the file. This imports torch and runs whatever code the file names."""
+        from hyperpyyaml import load_hyperpyyaml
+
+        in_file = top_level(self.hparams_file)
+        try:
+            overrides = {key: value for key, value in self.overrides.items() if key in in_file}
+            loaded = load_hyperpyyaml(read_text(self.hparams_file), overrides)
+        except Exception as error:  # The file can call anything, and so raise anything.
+            raise InputError(f"{self.hparams_file}: {first_line(error)}") from None
+        values = {**loaded, **self.overrides, "output_folder": self.folder}
+        settings = Settings(**{key: converted(key, value) for key, value in values.items() if key in KEYS})
+        if not settings.data_folder and settings.demo_epochs and "number_of_epochs" not in self.overrides:
+            settings = replace(settings, number_of_epochs=settings.demo_epochs)
+        return settings
+
+
+def top_level(path: Path) -> dict[str, str]:
+    """An hparams file's keys and plain values, read without running it. Keys that nothing uses are refused."""
+    text = read_text(path)
+    try:
+        root = yaml.compose(text, yaml.SafeLoader)
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+    if not isinstance(root, yaml.MappingNode):
+        raise InputError(f"{path} is not an hparams file: it has no keys")
+    used = set(re.findall(r"<(\w+)", text))
+    found: dict[str, str] = {}
+    for key, value in root.value:
+        place = f"{path}, line {key.start_mark.line + 1}"
+        if key.value in found:
+            raise InputError(f"{place}: {key.value} is set twice")
+        if key.value not in KEYS and key.value not in used and not key.value.startswith("__"):
+            raise unknown_key(place, key.value, KEYS)
+        found[key.value] = value.tag if value.tag.startswith("!") else value.value
+        if value.tag.endswith(":null"):
+            found[key.value] = ""
+    return found
+
+
+def hparams_path(name: str) -> Path:
+    """A file, or the name of one that comes with robustmix, such as crdnn or papers/las_timit."""
+    shipped = Path(str(resources.files("robustmix.hparams")))
+    for path in (Path(name), shipped / f"{name}.yaml"):
+        if path.is_file():
+            return path
+    names = sorted(path.relative_to(shipped).with_suffix("").as_posix() for path in shipped.rglob("*.yaml"))
+    raise InputError(f"{name} is not an hparams file, nor one of {', '.join(names)}")
+
+
+def split_arguments(arguments: Sequence[str]) -> tuple[list[Path], dict[str, list[str]]]:
+    """Files, and each `--key` with the values after it."""
+    files: list[Path] = []
+    options: dict[str, list[str]] = {}
+    values = None
+    for argument in arguments:
+        if argument.startswith("--"):
+            key, equals, value = argument[2:].partition("=")
+            values = options[key.replace("-", "_")] = [value] if equals else []
+        elif values is None or argument.endswith((".yaml", ".yml")):
+            files.append(hparams_path(argument))
+        else:
+            values.append(argument)
+    if not files:
+        raise InputError("name at least one hparams file, such as hparams/crdnn.yaml")
+    return files, options
+
+
+def plan_runs(files: Sequence[Path], options: dict[str, list[str]]) -> tuple[list[Run], Path]:
+    """One run for each file and each combination of `_GRID` values, and the folder of their report."""
+    in_files = {path: top_level(path) for path in files}
+    known = {*KEYS, *(key for keys in in_files.values() for key in keys)}
+    for key in options.keys() - known:
+        raise unknown_key("command line", key, known)
+    grid = {key: [_value(key, [v]) for v in options[key] or [""]] for key in _GRID if key in options}
+    fixed = {key: _value(key, values) for key, values in options.items() if key not in grid}
+    given = fixed.pop("output_folder", None)
+    Settings(**{key: value for key, value in fixed.items() if key in KEYS})
+
+    runs = []
+    for path, values in product(files, product(*grid.values())):
+        chosen = dict(zip(grid, values, strict=True))
+        labels = {key: _GRID[key].format(value) for key, value in chosen.items()}
+        name = " ".join([path.stem, *labels.values()])
+        group = " ".join([path.stem, *(label for key, label in labels.items() if key != "seed")])
+        if any(run.name == name for run in runs):
+            raise InputError(f"two runs would be named {name}: rename a file, or give each value once")
+        overrides = {k: v for k, v in (fixed | chosen).items() if k in KEYS or k in in_files[path]}
+        stated = overrides.get("data_folder") or in_files[path].get("data_folder")
+        if stated == "!PLACEHOLDER":
+            raise InputError(f"{path} needs --data_folder")
+        root = given or Path("results", Path(stated or "demo").resolve().name.partition(".")[0])
+        runs.append(Run(name, group, path, overrides, root / folder_name(name)))
+    if len(runs) > 1:
+        return runs, runs[0].folder.parent
+    in_file = in_files[files[0]].get("output_folder", "")
+    if in_file.startswith("!") and not given:
+        raise InputError(f"{files[0]}: output_folder must be a plain path, without {in_file}")
+    folder = given or (Path(in_file) if in_file else runs[0].folder)
+    return [replace(runs[0], folder=folder)], folder
+
+
+def folder_name(name: str) -> str:
+    return file_stem(name.replace(" ", "-").replace("%", "pct"))
+
+
+def _value(key: str, values: list[str]) -> Any:
+    if len(values) == 1 and values[0].startswith("[") and key not in ("data_folder", "output_folder"):
+        value = _parsed(key, values[0])
+    elif key not in KEYS:
+        value = _parsed(key, values[0]) if len(values) == 1 else [_parsed(key, v) for v in values]
+    elif values or KEYS[key] is bool:
+        value = values if len(values) > 1 else (values or ["true"])[0]
+    else:
+        raise InputError(f"--{key} needs a value")
+    return converted(key, value) if key in KEYS else value
+
+
+def _parsed(key: str, text: str) -> Any:
+    try:
+        return float(text) if re.fullmatch(r"-?[\d.]+e-?\d+", text) else yaml.safe_load(text)
+    except (yaml.YAMLError, ValueError):
+        raise InputError(f"--{key}: cannot read {text!r}") from None

@@ -1,0 +1,119 @@
+"""Everything that an hparams file or the command line can set for a training run."""
+
+import dataclasses
+import difflib
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Any, Literal, get_args, get_origin
+
+from robustmix.errors import InputError
+
+
+@dataclass(frozen=True)
+class Settings:
+    """docs/training.md explains each key."""
+
+    model: Any = None
+    seed: int = 1
+    output_folder: Path = Path("results")
+
+    data_folder: str | None = None
+    language: str | None = None
+    lexicon: str | None = None
+    timings: str | None = None
+    timit_protocol: Literal["full", "core"] = "full"
+    valid_share: float = 0.08
+    train_fraction: float = 1.0
+    tokens: Literal["char", "piece", "phone"] = "char"
+    vocab_size: int = 128
+
+    init_from: str | None = None
+    freeze: list[str] = field(default_factory=list)
+    number_of_epochs: int = 100
+    demo_epochs: int | None = None
+    batch_seconds: float = 30.0
+    lr: float = 0.003
+    lr_schedule: Literal["cosine", "constant"] = "cosine"
+    weight_decay: float = 0.05
+    max_grad_norm: float = 5.0
+    checkpoints_averaged: int = 5
+
+    curriculum: Any = "shuffled"
+    augmentations: list[Any] | None = None
+    augmented_share: float = 0.8
+    train_snr_db: list[float] = field(default_factory=lambda: [-5, 25])
+    noise_folder: str | None = None
+    rooms_folder: str | None = None
+
+    device: str | None = None
+    precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
+    num_workers: int | None = None
+    ckpt_interval_minutes: float = 10.0
+
+    lm: str | None = None
+    sweeps: list[Literal["talkers", "noise", "effects", "phones"]] | None = None
+    tir: list[float] | None = None
+    pairs: list[Literal["FF", "FM", "MF", "MM"]] | None = None
+    noise: list[str] | None = None
+    snr: list[float] | None = None
+    sets: int = 1
+    mixtures: int = 2000
+    level: Literal["rms", "active"] = "rms"
+    private: bool = False
+
+    def __post_init__(self) -> None:
+        positive = ("number_of_epochs", "batch_seconds", "lr", "checkpoints_averaged", "sets", "mixtures")
+        for key in positive:
+            if getattr(self, key) <= 0:
+                raise InputError(f"{key} must be above 0")
+        for key in ("valid_share", "train_fraction", "augmented_share"):
+            if not 0 < getattr(self, key) <= 1:
+                raise InputError(f"{key} must be above 0 and at most 1, not {getattr(self, key):g}")
+        if len(self.train_snr_db) != 2 or self.train_snr_db[0] > self.train_snr_db[1]:
+            raise InputError("train_snr_db takes two numbers, the lower first")
+
+
+KEYS: dict[str, Any] = {entry.name: entry.type for entry in dataclasses.fields(Settings)}
+
+
+def unknown_key(place: str, key: str, known: Iterable[str]) -> InputError:
+    near = difflib.get_close_matches(key, list(known), n=1)
+    return InputError(f"{place}: unknown key {key}" + (f"; did you mean {near[0]}?" if near else ""))
+
+
+def converted(key: str, value: Any) -> Any:
+    """A value from YAML or from the command line, as the type that `key` has."""
+    try:
+        return _as(KEYS[key], value)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{key} cannot be {value!r}: it takes {error}") from None
+
+
+def _as(kind: Any, value: Any) -> Any:
+    if isinstance(kind, UnionType) or NoneType in get_args(kind):
+        return None if value in (None, "null", ["null"]) else _as(get_args(kind)[0], value)
+    if kind is Any:
+        return value
+    if get_origin(kind) is list:
+        return [_as(get_args(kind)[0], item) for item in (value if isinstance(value, list | tuple) else [value])]
+    if get_origin(kind) is Literal:
+        if value not in get_args(kind):
+            raise ValueError(" or ".join(get_args(kind)))
+        return value
+    if kind is bool:
+        if str(value).lower() not in ("true", "false"):
+            raise ValueError("true or false")
+        return str(value).lower() == "true"
+    if isinstance(value, list | dict) or value is None:
+        raise ValueError("one value")
+    if kind in (int, float):
+        try:
+            if math.isfinite(number := kind(str(value))):
+                return number
+        except ValueError:
+            pass
+        raise ValueError("a whole number" if kind is int else "a number")
+    return kind(value)

@@ -1,0 +1,49 @@
+"""Checkpoints that a kill cannot leave half written."""
+
+import logging
+import shutil
+import time
+from typing import Any
+
+from speechbrain.utils.checkpoints import Checkpoint, Checkpointer, average_checkpoints
+
+from robustmix import parallel
+
+
+class WholeCheckpointer(Checkpointer):
+    """Writes aside and then renames. The stock one writes the file that marks a checkpoint first."""
+
+    def save_checkpoint(
+        self, meta: Any = None, end_of_epoch: bool = True, name: str | None = None, verbosity: int = logging.INFO
+    ) -> None:
+        final = self.checkpoints_dir
+        self.checkpoints_dir = final / "partial"
+        try:
+            if parallel.is_leader():
+                shutil.rmtree(self.checkpoints_dir, ignore_errors=True)
+            name = f"epoch-{meta['epoch']}" if end_of_epoch else f"during-{time.time_ns()}"
+            if saved := super().save_checkpoint(meta, end_of_epoch, name, verbosity):
+                saved.path.rename(final / saved.path.name)
+                self.checkpoints_dir.rmdir()
+        finally:
+            self.checkpoints_dir = final
+        parallel.everyones(None)
+
+    def keep_latest_and_best(self, count: int) -> None:
+        if not parallel.is_leader():
+            return
+        kept = {checkpoint.path for checkpoint in (self.find_checkpoint(), *self.best(count))}
+        for checkpoint in self.list_checkpoints():
+            if checkpoint.path not in kept:
+                shutil.rmtree(checkpoint.path.replace(self.checkpoints_dir / "partial"))
+
+    def best(self, count: int) -> list[Checkpoint]:
+        """Those with the fewest validation errors, then the lowest loss."""
+        ranked = [checkpoint for checkpoint in self.list_checkpoints() if "rank" in checkpoint.meta]
+        return sorted(ranked, key=lambda checkpoint: checkpoint.meta["rank"])[:count]
+
+    def load_average(self, count: int) -> list[int]:
+        """Give the model the mean of the best checkpoints' weights, and return their epochs."""
+        best = self.best(count)
+        self.recoverables["model"].load_state_dict(average_checkpoints(best, "model"))
+        return sorted(checkpoint.meta["epoch"] for checkpoint in best)

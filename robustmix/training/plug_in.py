@@ -1,0 +1,94 @@
+"""robustmix's transforms inside any SpeechBrain recipe. robustmix's own recipe uses the same parts."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import torch
+from speechbrain.utils.epoch_loop import EpochCounter
+from torch import Tensor, nn
+
+from robustmix.audio import Samples
+from robustmix.augment import Clip, Curriculum, Transform
+from robustmix.errors import InputError
+from robustmix.models.transcriber import padded
+from robustmix.seeding import generator
+
+
+class SharedEpochCounter(EpochCounter):
+    """An EpochCounter that data workers and copies of a dataset see advance. The stock one they do not."""
+
+    def __init__(self, limit: int) -> None:
+        self._current = torch.zeros((), dtype=torch.long).share_memory_()
+        super().__init__(limit)
+
+    @property
+    def current(self) -> int:
+        return int(self._current)
+
+    @current.setter
+    def current(self, epoch: int) -> None:
+        self._current.fill_(epoch)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self
+
+
+class AugmentItem:
+    """A dynamic item that takes (sig, id, spk_id) and provides the augmented signal.
+
+    `transform` is a Curriculum or any Transform. What an utterance sounds like depends only on the seed,
+    the epoch and its ID, and so not on workers, batches or restarts.
+    """
+
+    def __init__(
+        self, transform: Curriculum | Transform, epoch_counter: SharedEpochCounter, seed: int = 0
+    ) -> None:
+        if not isinstance(epoch_counter, SharedEpochCounter):
+            raise InputError("epoch_counter must be a robustmix.training.SharedEpochCounter")
+        self.transform, self.epoch_counter, self.seed = transform, epoch_counter, seed
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self
+
+    def clip(self, clip: Clip, utterance_id: str) -> Clip:
+        """The augmented clip, with its phone times and the record of what was drawn."""
+        epoch = self.epoch_counter.current
+        rng = generator(self.seed, epoch, utterance_id)
+        if isinstance(self.transform, Curriculum):
+            return self.transform.at(epoch)(clip, rng)
+        return self.transform(clip, rng)
+
+    def __call__(
+        self,
+        sig: Tensor | Samples,
+        utterance_id: str,
+        speaker: object = "",
+        phones: str | Sequence[str] = (),
+        phone_ends: str | Sequence[int] = (),
+    ) -> Tensor:
+        """`sig` is mono at 16 kHz. The phones and their ends are needed by OverlayPhones alone."""
+        samples = np.asarray(sig, np.float32)
+        if samples.ndim != 1:
+            raise InputError(f"{utterance_id} has shape {samples.shape}: robustmix's transforms take mono audio")
+        labels, ends = (value.split() if isinstance(value, str) else value for value in (phones, phone_ends))
+        clip = Clip(samples, str(speaker), tuple(map(str, labels)), tuple(map(int, ends)))
+        return torch.tensor(self.clip(clip, utterance_id).samples)
+
+
+class AugmentBatch(nn.Module):
+    """A transform that needs no speaker, for SpeechBrain's Augmenter. Each row is drawn for on its own.
+
+    The Augmenter passes no IDs, so draws follow torch's global seed.
+    """
+
+    def __init__(self, transform: Transform) -> None:
+        super().__init__()
+        self.transform = transform
+
+    def forward(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        rng = np.random.default_rng(int(torch.randint(1 << 62, ())))
+        counts = (lengths.double() * waveforms.shape[1]).round().long().tolist()
+        rows = zip(waveforms.detach().float().cpu().numpy(), counts, strict=True)
+        batch, new_counts = padded([self.transform(Clip(row[:count]), rng).samples for row, count in rows])
+        return batch.to(waveforms), (new_counts / batch.shape[1]).to(lengths)
