@@ -62,9 +62,9 @@ def top_level(path: Path) -> dict[str, str]:
             raise InputError(f"{place}: {key.value} is set twice")
         if key.value not in KEYS and key.value not in used and not key.value.startswith("__"):
             raise unknown_key(place, key.value, KEYS)
-        found[key.value] = value.tag if value.tag.startswith("!") else value.value
-        if value.tag.endswith(":null"):
-            found[key.value] = ""
+        found[key.value] = value.value if isinstance(value.value, str) and "null" not in value.tag else ""
+        if value.tag == "!PLACEHOLDER":
+            found[key.value] = value.tag
     return found
 
 
@@ -116,16 +116,15 @@ def plan_runs(files: Sequence[Path], options: dict[str, list[str]]) -> tuple[lis
         if any(run.name == name for run in runs):
             raise InputError(f"two runs would be named {name}: rename a file, or give each value once")
         overrides = {k: v for k, v in (fixed | chosen).items() if k in KEYS or k in in_files[path]}
-        stated = overrides.get("data_folder") or in_files[path].get("data_folder")
-        if stated == "!PLACEHOLDER":
+        data = overrides.get("data_folder") or in_files[path].get("data_folder")
+        if data == "!PLACEHOLDER":
             raise InputError(f"{path} needs --data_folder")
-        root = given or Path("results", Path(stated or "demo").resolve().name.partition(".")[0])
+        root = given or Path("results", Path(data or "demo").resolve().name.partition(".")[0])
         runs.append(Run(name, group, path, overrides, root / folder_name(name)))
     if len(runs) > 1:
         return runs, runs[0].folder.parent
-    in_file = in_files[files[0]].get("output_folder", "")
-    if in_file.startswith("!") and not given:
-        raise InputError(f"{files[0]}: output_folder must be a plain path, without {in_file}")
+    stated = in_files[files[0]] | runs[0].overrides
+    in_file = re.sub(r"<(\w+)>", lambda key: str(stated.get(key[1], key[1])), stated.get("output_folder", ""))
     folder = given or (Path(in_file) if in_file else runs[0].folder)
     return [replace(runs[0], folder=folder)], folder
 

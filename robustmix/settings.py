@@ -35,6 +35,7 @@ class Settings:
     number_of_epochs: int = 100
     demo_epochs: int | None = None
     batch_seconds: float = 30.0
+    optimizer: Literal["adamw", "muon"] = "adamw"
     lr: float = 0.003
     lr_schedule: Literal["cosine", "constant"] = "cosine"
     weight_decay: float = 0.05
@@ -50,6 +51,7 @@ class Settings:
 
     device: str | None = None
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
+    lanes: int = 2
     num_workers: int | None = None
     ckpt_interval_minutes: float = 10.0
 
@@ -98,7 +100,9 @@ def _as(kind: Any, value: Any) -> Any:
     if kind is Any:
         return value
     if get_origin(kind) is list:
-        return [_as(get_args(kind)[0], item) for item in (value if isinstance(value, list | tuple) else [value])]
+        return [
+            _as(get_args(kind)[0], item) for item in (value if isinstance(value, list | tuple) else [value])
+        ]
     if get_origin(kind) is Literal:
         if value not in get_args(kind):
             raise ValueError(" or ".join(get_args(kind)))

@@ -7,8 +7,9 @@ from robustmix.augment.mixing import AddBabble, AddNoise, AddTalker, OverlayPhon
 from robustmix.augment.noise import NoiseFolder
 from robustmix.augment.policy import Policy
 from robustmix.augment.rooms import Reverb
+from robustmix.augment.speed import Speed
 from robustmix.augment.talkers import Talkers
-from robustmix.augment.voice import VTLP, SpectralShift, Speed
+from robustmix.augment.voice import VTLP, SpectralShift
 
 __all__ = [
     "VTLP",

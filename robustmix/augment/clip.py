@@ -38,7 +38,9 @@ class Clip:
         ends = self.phone_ends
         if ends and len(samples) != len(self.samples):
             ends = tuple(round(end * len(samples) / len(self.samples)) for end in ends)
-        return Clip(samples, self.speaker, self.phones, ends, (*self.draws, {"transform": transform, **drawn}))
+        return Clip(
+            samples, self.speaker, self.phones, ends, (*self.draws, {"transform": transform, **drawn})
+        )
 
 
 class Transform(Protocol):

@@ -57,7 +57,9 @@ class NoiseFolder:
             name = path.relative_to(self.folder if self.folder.is_dir() else path.parent).as_posix()
             if any(block.any() for block in audio.stream(path, block_s=1)):
                 self.files.append(path)
-                classes[name.partition("/")[0] if "/" in name else ""].append((name, path, *audio.probe(path)))
+                classes[name.partition("/")[0] if "/" in name else ""].append(
+                    (name, path, *audio.probe(path))
+                )
             else:
                 self.silent.append(name)
         if not classes:
@@ -107,7 +109,9 @@ class GeneratedNoise:
                 gains = np.interp(hz, np.geomspace(50, 8000, 9), 10 ** (knots_db / 20))
             samples = scipy.fft.irfft(scipy.fft.rfft(samples) * gains.astype(np.float32), size)
         if self.colour == "coloured":
-            knots = np.exp(rng.normal(0, rng.uniform(0, 1.5), 2 + int(size / SAMPLE_RATE * rng.uniform(1, 12))))
+            knots = np.exp(
+                rng.normal(0, rng.uniform(0, 1.5), 2 + int(size / SAMPLE_RATE * rng.uniform(1, 12)))
+            )
             samples *= np.interp(np.arange(size), np.linspace(0, size, len(knots)), knots)
         return samples[:length], drawn
 

@@ -8,8 +8,9 @@ from robustmix.augment.clip import Chain, Maybe, OneOf, Range, Transform
 from robustmix.augment.mixing import AddBabble, AddNoise, AddTalker, OverlayPhones
 from robustmix.augment.noise import noise_source
 from robustmix.augment.rooms import Reverb
+from robustmix.augment.speed import Speed
 from robustmix.augment.talkers import Talkers
-from robustmix.augment.voice import VTLP, SpectralShift, Speed
+from robustmix.augment.voice import VTLP, SpectralShift
 from robustmix.errors import InputError
 from robustmix.files import PathLike
 
@@ -63,7 +64,9 @@ class Policy:
         }
         if self.talkers:
             transforms["babble"] = AddBabble(self.talkers, snr_db)
-            transforms["talker"] = AddTalker(self.talkers, (low + _TALKER_MARGIN_DB, high + _TALKER_MARGIN_DB))
+            transforms["talker"] = AddTalker(
+                self.talkers, (low + _TALKER_MARGIN_DB, high + _TALKER_MARGIN_DB)
+            )
             transforms["phones"] = OverlayPhones(self.talkers)
         steps = [([transforms[n] for n in names if n in self.names], chance) for names, chance in _STEPS]
         steps = [(options, chance) for options, chance in steps if options]

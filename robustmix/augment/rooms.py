@@ -28,7 +28,11 @@ class Reverb:
     """
 
     def __init__(
-        self, rooms: PathLike | None = None, rt60_s: Range = (0.2, 0.8), wet: Range = 1.0, split: str = "train"
+        self,
+        rooms: PathLike | None = None,
+        rt60_s: Range = (0.2, 0.8),
+        wet: Range = 1.0,
+        split: str = "train",
     ) -> None:
         self.files = audio.gather([part_of(rooms, split)]) if rooms else []
         self.rt60_s, self.wet = rt60_s, wet
@@ -48,7 +52,9 @@ class Reverb:
             drawn = {"rt60_s": rt60_s, "distance": distance}
         samples = at_level_of(clip.samples, room(clip.samples))
         if wet != 1:
-            samples = at_level_of(clip.samples, np.float32(wet) * samples + np.float32(1 - wet) * clip.samples)
+            samples = at_level_of(
+                clip.samples, np.float32(wet) * samples + np.float32(1 - wet) * clip.samples
+            )
         return clip.after("reverb", samples, wet=wet, **drawn)
 
 

@@ -1,35 +1,19 @@
-"""Changes to the talker: speed, vocal tract length and spectral shift."""
+"""Changes to the talker: vocal tract length and spectral shift."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import scipy.fft
-import soxr
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.random import Generator
 
 from robustmix.audio import SAMPLE_RATE, Samples
 from robustmix.augment.clip import Clip, Range, at_level_of, draw
-from robustmix.augment.mixing import to_length
 
 _FRAME, _HOP = 512, 128
 _BIN_HZ = SAMPLE_RATE / _FRAME
 _WINDOW = np.hanning(_FRAME + 1)[:-1].astype(np.float32)
-
-
-@dataclass(frozen=True)
-class Speed:
-    """Play faster or slower; tempo and pitch change together."""
-
-    factor: Range = (0.9, 1.1)
-
-    def __call__(self, clip: Clip, rng: Generator) -> Clip:
-        factor, samples = draw(self.factor, rng), clip.samples
-        if factor != 1:
-            played = soxr.resample(samples, SAMPLE_RATE * factor, SAMPLE_RATE)
-            samples = to_length(played, max(round(len(samples) / factor), 1))
-        return clip.after("speed", samples, factor=factor)
 
 
 @dataclass(frozen=True)

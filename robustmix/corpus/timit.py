@@ -54,4 +54,6 @@ def _entries(folder: Path) -> Iterator[Entry]:
         labels, ends = tile(read_phn(files[f"{name}.phn"]))
         words = " ".join(read_text(files[f"{name}.txt"]).split()[2:])
         path = str(files[f"{name}.wav"])
-        yield Entry(place, f"{speaker}_{name}", path, words, speaker, speaker[0], phones=labels, phone_ends=ends)
+        yield Entry(
+            place, f"{speaker}_{name}", path, words, speaker, speaker[0], phones=labels, phone_ends=ends
+        )

@@ -7,6 +7,7 @@ from torchaudio.functional import create_dct, melscale_fbanks
 
 from robustmix.audio import SAMPLE_RATE
 from robustmix.errors import InputError
+from robustmix.models.randomness import uniform
 
 HOP = 160
 
@@ -110,7 +111,7 @@ class SpecAugment(nn.Module):
 
     @staticmethod
     def _kept(extents: Tensor, size: int, share: float) -> Tensor:
-        widths, starts = torch.rand(2, len(extents), 2, 1, device=extents.device)
+        widths, starts = uniform((2, len(extents), 2, 1)).to(extents.device)
         # At most 0.3 s, so that a long utterance does not lose whole words.
         widths = widths * (extents[:, None, None] * share).clamp(max=30)
         starts = starts * (extents[:, None, None] - widths)

@@ -22,6 +22,8 @@ from robustmix.models.tokenizer import Tokenizer
 from robustmix.models.transcriber import Transcriber
 
 FORMAT = 1
+TRAINING_RECORD = "training.json"
+"""Beside the model folder, not in it, because it names speakers and paths."""
 
 _FOR_SPEECHBRAIN = """\
 # Opens in speechbrain.inference.{interface} where robustmix is installed.
@@ -79,7 +81,9 @@ def find_model(path: Path) -> Path:
         raise InputError(f"the training run in {path} has not finished: run its command again")
     if (path / "hyperparams.yaml").exists():
         raise InputError(f"{path} is a SpeechBrain model, which can run code: name it as speechbrain:{path}")
-    raise InputError(f"{path} is not a model: give a run's folder, hf:NAME, speechbrain:NAME or py:module:function")
+    raise InputError(
+        f"{path} is not a model: give a run's folder, hf:NAME, speechbrain:NAME or py:module:function"
+    )
 
 
 def fingerprint(folder: Path) -> str:

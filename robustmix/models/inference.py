@@ -45,7 +45,9 @@ class Decoder(nn.Module):
         frames = torch.count_nonzero(encoded.any(2), 1).cpu()
         log_probs = None if self.network.ctc is None else self.network.ctc(encoded).log_softmax(2)
         if self.lm and log_probs is not None:
-            tokens = [self.tokenizer.encode(self.lm(row[:n])) for row, n in zip(log_probs, frames, strict=True)]
+            tokens = [
+                self.tokenizer.encode(self.lm(row[:n])) for row, n in zip(log_probs, frames, strict=True)
+            ]
         else:
             tokens = self.network.decode(Output(encoded, frames, log_probs))
         return tokens, None, None, None

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from robustmix.models.features import within
+from robustmix.models.randomness import uniform
 
 
 def project(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -32,7 +33,7 @@ class Dropout(nn.Dropout):
     def forward(self, inputs: Tensor) -> Tensor:
         if inputs.is_cuda or not (self.training and self.p):
             return super().forward(inputs)
-        return inputs * torch.rand(inputs.shape).gt_(self.p).div_(1 - self.p).to(inputs.dtype)
+        return inputs * uniform(inputs.shape).gt_(self.p).div_(1 - self.p).to(inputs.dtype)
 
 
 def shortened(frames: Tensor, stride: int) -> Tensor:
@@ -48,7 +49,9 @@ class Convolutions(nn.Module):
         super().__init__()
         self.layers = nn.ModuleList()
         self.time_strides = [stride[0] for stride in strides]
-        for index, ((steps, width), (time_stride, band_stride)) in enumerate(zip(kernels, strides, strict=True)):
+        for index, ((steps, width), (time_stride, band_stride)) in enumerate(
+            zip(kernels, strides, strict=True)
+        ):
             shape = (steps, width), (time_stride, band_stride), (steps // 2, width // 2)
             self.layers.append(nn.Conv2d(channels if index else 1, channels, *shape))
             bands = -(-bands // band_stride)

@@ -79,7 +79,9 @@ def frames_needed(tokens: list[int]) -> int:
 class Encoder(nn.Module):
     """Features, convolutions, then recurrent layers: the trunk that all three models share."""
 
-    def __init__(self, features: Features, masks: SpecAugment, cnn: Convolutions, rnn: RecurrentStack) -> None:
+    def __init__(
+        self, features: Features, masks: SpecAugment, cnn: Convolutions, rnn: RecurrentStack
+    ) -> None:
         super().__init__()
         self.features, self.masks, self.cnn, self.rnn = features, masks, cnn, rnn
         self.stride = math.prod([*cnn.time_strides, *rnn.pyramid])
@@ -100,7 +102,11 @@ def ctc_head(size: int, vocab_size: int) -> Linear:
 
 def configuration(architecture: Callable[..., Network]) -> tuple[type[Network], dict[str, Any]]:
     """The class and all constructor arguments but `vocab_size` of what an hparams file's `!name:` gave."""
-    kind, given = (architecture.func, architecture.keywords) if isinstance(architecture, partial) else (architecture, {})
+    kind, given = (
+        (architecture.func, architecture.keywords)
+        if isinstance(architecture, partial)
+        else (architecture, {})
+    )
     if not (isinstance(kind, type) and issubclass(kind, Network)):
         raise InputError("model must name a network class, as in 'model: !name:robustmix.models.CRDNN'")
     try:

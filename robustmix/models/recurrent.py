@@ -44,7 +44,12 @@ class RecurrentStack(nn.Module):
     """
 
     def __init__(
-        self, cell: type[nn.LSTM] | type[nn.GRU], input_size: int, size: int, pyramid: Sequence[int], dropout: float
+        self,
+        cell: type[nn.LSTM] | type[nn.GRU],
+        input_size: int,
+        size: int,
+        pyramid: Sequence[int],
+        dropout: float,
     ) -> None:
         super().__init__()
         self.pyramid, self.size = list(pyramid), 2 * size
@@ -56,7 +61,9 @@ class RecurrentStack(nn.Module):
         self.dropout = Dropout(dropout)
 
     def forward(self, hidden: Tensor, frames: Tensor) -> tuple[Tensor, Tensor]:
-        for index, (layer, norm, joined) in enumerate(zip(self.layers, self.norms, self.pyramid, strict=True)):
+        for index, (layer, norm, joined) in enumerate(
+            zip(self.layers, self.norms, self.pyramid, strict=True)
+        ):
             if joined > 1:
                 hidden = hidden * within(frames, len(hidden)).T[..., None]
                 hidden = functional.pad(hidden, (0, 0, 0, 0, 0, -len(hidden) % joined))

@@ -52,7 +52,9 @@ class CTCPrefixes:
 
 def _stay(entering: Tensor, sums: Tensor) -> Tensor:
     """Log-probability of having entered a state at some frame and emitted its symbol ever since."""
-    return functional.pad((entering - sums)[..., :-1].logcumsumexp(2) + sums[..., 1:], (1, 0), value=-torch.inf)
+    return functional.pad(
+        (entering - sums)[..., :-1].logcumsumexp(2) + sums[..., 1:], (1, 0), value=-torch.inf
+    )
 
 
 def _select(values: Tensor, indices: Tensor) -> Tensor:

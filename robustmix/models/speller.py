@@ -9,6 +9,7 @@ from torch.nn import functional
 from robustmix.models.features import within
 from robustmix.models.layers import Dropout, Linear
 from robustmix.models.network import BLANK
+from robustmix.models.randomness import uniform
 
 _LOCATION_WIDTH = 15
 
@@ -72,7 +73,7 @@ class Speller(nn.Module):
         """Logits [batch, tokens + 1, vocab]. With 1 − `teacher_forcing`, a step hears its own last guess."""
         memory, state = self.start(encoded, frames)
         previous = functional.pad(tokens, (1, 0), value=BLANK)
-        own = torch.rand(previous.shape) >= teacher_forcing
+        own = uniform(previous.shape) >= teacher_forcing
         states = []
         for index in range(previous.shape[1]):
             token = previous[:, index, None]
@@ -81,4 +82,6 @@ class Speller(nn.Module):
                 token = torch.where(own[:, index, None].to(token.device), guess, token)
             state = self.step(self.embedding(token), memory, state)
             states.append(state)
-        return self.logits(torch.cat([s.hidden for s in states], 1), torch.cat([s.context for s in states], 1))
+        return self.logits(
+            torch.cat([s.hidden for s in states], 1), torch.cat([s.context for s in states], 1)
+        )

@@ -19,6 +19,11 @@ _SHORTEST = 1600
 """A network that does not mask padding may not take less than this; shorter audio gets silence added."""
 
 
+def autocast(device: str | torch.device, precision: str) -> torch.autocast:
+    lowered = precision != "fp32"
+    return torch.autocast(torch.device(device).type, DTYPES[precision] if lowered else None, lowered)
+
+
 def padded(arrays: Sequence[Samples]) -> tuple[Tensor, Tensor]:
     """[batch, samples] filled with zeros, and the integer lengths."""
     lengths = [len(array) for array in arrays]
@@ -80,16 +85,12 @@ class Transcriber:
         limit = _BATCH_S.get(device.type, _BATCH_S["cpu"]) * SAMPLE_RATE
         for indices in batches([len(array) for array in arrays], limit, exact):
             wavs, lengths = padded([arrays[index] for index in indices])
-            with torch.inference_mode(), self._autocast(device):
+            with torch.inference_mode(), autocast(device, self.precision):
                 output = self.network(wavs.to(device), lengths)
             yield indices, output
 
     def decode(self, output: Output) -> list[str]:
         if self.lm and output.ctc_log_probs is not None:
             return [self.lm(row[:n]) for row, n in zip(output.ctc_log_probs, output.frames, strict=True)]
-        with torch.inference_mode(), self._autocast(output.encoded.device):
+        with torch.inference_mode(), autocast(output.encoded.device, self.precision):
             return [self.tokenizer.decode(tokens) for tokens in self.network.decode(output)]
-
-    def _autocast(self, device: torch.device) -> torch.autocast:
-        lowered = self.precision != "fp32"
-        return torch.autocast(device.type, DTYPES[self.precision] if lowered else None, lowered)

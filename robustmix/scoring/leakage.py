@@ -6,7 +6,9 @@ from itertools import cycle, islice
 from rapidfuzz.distance import LCSseq
 
 
-def words_from(hypothesis: Sequence[str], source: Sequence[str], other: Sequence[str], decoy: Sequence[str]) -> int:
+def words_from(
+    hypothesis: Sequence[str], source: Sequence[str], other: Sequence[str], decoy: Sequence[str]
+) -> int:
     """How many words of the hypothesis come from `source`, above chance.
 
     Words that `other`, the second talker, explains are set aside. The rest are matched in order with
@@ -15,5 +17,7 @@ def words_from(hypothesis: Sequence[str], source: Sequence[str], other: Sequence
     """
     if hypothesis == other:
         return 0
-    rest = [hypothesis[index] for tag, index, _ in LCSseq.editops(hypothesis, other).as_list() if tag == "delete"]
+    rest = [
+        hypothesis[index] for tag, index, _ in LCSseq.editops(hypothesis, other).as_list() if tag == "delete"
+    ]
     return LCSseq.similarity(rest, source) - LCSseq.similarity(rest, list(islice(cycle(decoy), len(source))))

@@ -2,7 +2,9 @@
 
 import json
 import math
+import random
 import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,12 +18,15 @@ from tqdm import tqdm
 from robustmix import parallel
 from robustmix.errors import InputError
 from robustmix.models.network import Output, frames_needed
+from robustmix.models.transcriber import autocast
 from robustmix.scoring import ErrorCounts, score
 from robustmix.seeding import stable_hash
 from robustmix.tables import write_table
 from robustmix.training.checkpoints import WholeCheckpointer
 from robustmix.training.data import Batch
 from robustmix.training.job import Job
+from robustmix.training.lanes import Lanes
+from robustmix.training.muon import Muon
 
 _WARM_UP = 0.1
 
@@ -36,6 +41,16 @@ def training_precision(wanted: str, device: str) -> str:
     if on_gpu:
         return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
     return "bf16" if device == "cpu" and torch.cpu._is_avx512_bf16_supported() else "fp32"
+
+
+def _optimizer(job: Job) -> Callable[..., torch.optim.Optimizer]:
+    if job.settings.optimizer == "adamw":
+        return torch.optim.AdamW
+    hidden = [
+        weight for name, weight in job.network.named_parameters() if name.startswith(("encoder.", "dnn."))
+    ]
+    dtype = torch.bfloat16 if training_precision("auto", job.device) == "bf16" else torch.float32
+    return partial(Muon, hidden=hidden, dtype=dtype)
 
 
 @checkpoints.register_checkpoint_hooks
@@ -63,7 +78,9 @@ class Trainer(sb.Brain):
         recoverables = {"model": job.network, "counter": job.epoch_counter, "history": self.history}
         super().__init__(
             modules={"model": job.network},
-            opt_class=partial(torch.optim.AdamW, lr=settings.lr, weight_decay=settings.weight_decay, fused=True),
+            opt_class=partial(
+                _optimizer(job), lr=settings.lr, weight_decay=settings.weight_decay, fused=True
+            ),
             run_opts={
                 "device": job.device,
                 "precision": training_precision(settings.precision, job.device),
@@ -76,6 +93,9 @@ class Trainer(sb.Brain):
             },
             checkpointer=WholeCheckpointer(settings.output_folder / "save", recoverables),
         )
+        alone = job.device == "cpu" and not parallel.launched() and job.network.ignores_padding
+        lanes = min(settings.lanes, torch.get_num_threads()) if alone else 1
+        self.lanes = Lanes(lanes) if lanes > 1 else None
         self.total_steps = len(job.train_batches) * settings.number_of_epochs
 
     def run(self) -> list[int]:
@@ -90,15 +110,28 @@ class Trainer(sb.Brain):
     def progress(self) -> float:
         return self.optimizer_step / self.total_steps
 
+    def fit_batch(self, batch: Batch) -> Tensor:
+        self._begin_step()
+        if self.job.stock_augmenter:
+            relative = (batch.lengths / batch.sig.shape[1]).to(self.device)
+            wavs, relative = self.job.stock_augmenter(batch.sig.to(self.device), relative)
+            batch = batch._replace(sig=wavs, lengths=(relative * wavs.shape[1]).round().long().cpu())
+        if self.lanes is None:
+            return super().fit_batch(batch)
+        loss = self.lanes.backward(self.network, batch, self._training_loss, int(torch.randint(1 << 62, ())))
+        self.check_loss_isfinite(loss)
+        self.optimizers_step()
+        return loss
+
+    def _training_loss(self, batch: Batch) -> Tensor:
+        with autocast(self.device, self.precision):
+            return self.compute_objectives(self.compute_forward(batch, sb.Stage.TRAIN), batch, sb.Stage.TRAIN)
+
     def compute_forward(self, batch: Batch, stage: sb.Stage) -> Output:
         wavs, lengths = batch.sig.to(self.device, non_blocking=True), batch.lengths
         tokens = batch.tokens.to(self.device, non_blocking=True)
         if stage != sb.Stage.TRAIN:
             return self.network(wavs, lengths, tokens)
-        if self.job.stock_augmenter:
-            with torch.autocast(self.device_type, enabled=False):
-                wavs, relative = self.job.stock_augmenter(wavs, (lengths / wavs.shape[1]).to(self.device))
-            lengths = (relative * wavs.shape[1]).round().long().cpu()
         return self.modules.model(wavs, lengths, tokens, self.progress)
 
     def compute_objectives(self, output: Output, batch: Batch, stage: sb.Stage) -> Tensor:
@@ -109,8 +142,12 @@ class Trainer(sb.Brain):
             heard = map(scorer.hypothesis, map(self.job.tokenizer.decode, decoded), spoken)
             self.errors += score(map(scorer.reference, spoken), heard)
         elif self.network.ctc is not None:
-            rows = zip(batch.tokens.tolist(), batch.token_counts.tolist(), output.frames.tolist(), strict=True)
-            self.too_short += sum(frames_needed(tokens[:count]) > frames for tokens, count, frames in rows)
+            rows = zip(
+                batch.tokens.tolist(), batch.token_counts.tolist(), output.frames.tolist(), strict=True
+            )
+            self.too_short += [
+                frames for tokens, count, frames in rows if frames_needed(tokens[:count]) > frames
+            ]
         return loss
 
     def check_gradients(self) -> None:
@@ -124,9 +161,10 @@ class Trainer(sb.Brain):
         if self.nonfinite_count > self.nonfinite_patience:
             raise InputError("training diverged, as the loss is no longer finite: lower lr")
 
-    def on_fit_batch_start(self, batch: Batch, should_step: bool) -> None:
+    def _begin_step(self) -> None:
         settings = self.job.settings
         seed = stable_hash(settings.seed, self.optimizer_step, parallel.rank()) >> 1
+        random.seed(seed)
         torch.default_generator.manual_seed(seed)
         if self.device_type == "cuda":
             torch.cuda.manual_seed(seed)
@@ -140,14 +178,15 @@ class Trainer(sb.Brain):
     def on_stage_start(self, stage: sb.Stage, epoch: int) -> None:
         self.errors = ErrorCounts()
         if stage == sb.Stage.TRAIN:
-            self.too_short, self.started = 0, time.monotonic()
+            self.too_short: list[int] = []
+            self.started = time.monotonic()
             self.job.train_batches.start_at(epoch, self.step)
 
     def on_stage_end(self, stage: sb.Stage, stage_loss: float, epoch: int) -> None:
         if stage == sb.Stage.TRAIN:
             self.train_loss = stage_loss
             return
-        shares = parallel.everyones((self.errors, stage_loss * self.errors.length, self.too_short))
+        shares = parallel.everyones((self.errors, stage_loss * self.errors.length, len(self.too_short)))
         errors = sum((share[0] for share in shares), ErrorCounts())
         row = {
             "epoch": epoch,

@@ -14,7 +14,11 @@ class WholeCheckpointer(Checkpointer):
     """Writes aside and then renames. The stock one writes the file that marks a checkpoint first."""
 
     def save_checkpoint(
-        self, meta: Any = None, end_of_epoch: bool = True, name: str | None = None, verbosity: int = logging.INFO
+        self,
+        meta: Any = None,
+        end_of_epoch: bool = True,
+        name: str | None = None,
+        verbosity: int = logging.INFO,
     ) -> None:
         final = self.checkpoints_dir
         self.checkpoints_dir = final / "partial"

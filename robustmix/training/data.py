@@ -33,12 +33,19 @@ class Batch(NamedTuple):
     tokens: Tensor
     token_counts: Tensor
 
+    def rows(self, which: slice) -> "Batch":
+        lengths, counts = self.lengths[which], self.token_counts[which]
+        sig, tokens = self.sig[which, : int(lengths.max())], self.tokens[which, : max(int(counts.max()), 1)]
+        return Batch(self.utterances[which], sig, lengths, tokens, counts)
+
 
 def collate(items: list[dict[str, Any]]) -> Batch:
     counts = [len(item["tokens"]) for item in items]
     tokens = [item["tokens"] + [BLANK] * (max(*counts, 1) - len(item["tokens"])) for item in items]
     signals, lengths = padded([item["sig"] for item in items])
-    return Batch([item["utterance"] for item in items], signals, lengths, torch.tensor(tokens), torch.tensor(counts))
+    return Batch(
+        [item["utterance"] for item in items], signals, lengths, torch.tensor(tokens), torch.tensor(counts)
+    )
 
 
 @dataclass(frozen=True)

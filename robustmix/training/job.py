@@ -34,8 +34,8 @@ LONGEST_S = 120
 _DECODED_FIRST_S = 5 * 3600
 """Up to this much training audio is decoded before training; of more, only the headers are checked."""
 _PINNED = (
-    "seed tokens freeze number_of_epochs batch_seconds lr lr_schedule weight_decay max_grad_norm "
-    "checkpoints_averaged augmented_share train_snr_db"
+    "seed tokens freeze number_of_epochs batch_seconds optimizer lr lr_schedule weight_decay "
+    "max_grad_norm checkpoints_averaged augmented_share train_snr_db"
 )
 
 
@@ -43,7 +43,7 @@ class Job:
     def __init__(self, name: str, settings: Settings, corpus: Corpus, load: AudioCache) -> None:
         self.name, self.corpus, self.load = name, corpus, load
         self.device = parallel.device(settings.device)
-        self.language = settings.language or corpus.language
+        self.language = corpus.language = settings.language or corpus.language
         self.general = load_model(Path(settings.init_from), with_lm=False) if settings.init_from else None
         if self.general:
             settings = dataclasses.replace(settings, tokens=self.general.tokenizer.kind)  # type: ignore[arg-type]
@@ -77,7 +77,9 @@ class Job:
         )
         self.stock_augmenter: torch.nn.Module | None = None
         self.epoch_counter = SharedEpochCounter(settings.number_of_epochs)
-        self.train_batches = data.LengthBatches(self.train, settings.batch_seconds, settings.seed, training=True)
+        self.train_batches = data.LengthBatches(
+            self.train, settings.batch_seconds, settings.seed, training=True
+        )
 
     def _target(self, utterance: Utterance) -> str:
         if self.settings.tokens == "phone":
@@ -156,10 +158,16 @@ class Job:
             "training data": digest([(u.id, u.length) for u in (*self.train, *self.valid)], self._targets),
             "tokenizer": digest(self.tokenizer.pieces),
             "init_from": settings.init_from and fingerprint(find_model(Path(settings.init_from))),
-            "curriculum": settings.curriculum if isinstance(settings.curriculum, str) else repr(self.curriculum.stages),
+            "curriculum": settings.curriculum
+            if isinstance(settings.curriculum, str)
+            else repr(self.curriculum.stages),
             "augmentations": [*self.policy.names, *(type(own).__name__ for own in self.policy.own)],
-            "noise_folder": digest([path.name for path in self.noise_files]) if settings.noise_folder else None,
-            "rooms_folder": digest([p.name for p in self.policy.reverb.files]) if settings.rooms_folder else None,
+            "noise_folder": digest([path.name for path in self.noise_files])
+            if settings.noise_folder
+            else None,
+            "rooms_folder": digest([p.name for p in self.policy.reverb.files])
+            if settings.rooms_folder
+            else None,
             "number of processes": parallel.size(),
         }
 

@@ -70,7 +70,9 @@ class AugmentItem:
         """`sig` is mono at 16 kHz. The phones and their ends are needed by OverlayPhones alone."""
         samples = np.asarray(sig, np.float32)
         if samples.ndim != 1:
-            raise InputError(f"{utterance_id} has shape {samples.shape}: robustmix's transforms take mono audio")
+            raise InputError(
+                f"{utterance_id} has shape {samples.shape}: robustmix's transforms take mono audio"
+            )
         labels, ends = (value.split() if isinstance(value, str) else value for value in (phones, phone_ends))
         clip = Clip(samples, str(speaker), tuple(map(str, labels)), tuple(map(int, ends)))
         return torch.tensor(self.clip(clip, utterance_id).samples)

@@ -22,7 +22,9 @@ def stock_augmenter(
     noise_list = _copies(folder / "noise", noises) if noises else None
     steps = [SpeedPerturb(SAMPLE_RATE, speeds=[90, 100, 110])]
     if rooms:
-        steps.append(Augmenter(augment_prob=0.15, augmentations=[AddReverb(_copies(folder / "rooms", rooms))]))
+        steps.append(
+            Augmenter(augment_prob=0.15, augmentations=[AddReverb(_copies(folder / "rooms", rooms))])
+        )
     steps += [
         AddNoise(noise_list, snr_low=snr_db[0], snr_high=snr_db[1], pad_noise=True),
         DropFreq(),

@@ -28,7 +28,9 @@ def adapted(general: Transcriber, sentences: Sequence[str]) -> tuple[Network, To
 
 def freeze(network: Network, layers: Sequence[str]) -> None:
     """Stop training the modules with these names, such as encoder.cnn or encoder.rnn.layers.0."""
-    modules = {name: module for name, module in network.named_modules() if any(True for _ in module.parameters())}
+    modules = {
+        name: module for name, module in network.named_modules() if any(True for _ in module.parameters())
+    }
     for layer in layers:
         if not layer or layer not in modules:
             names = [name for name in modules if name and name.count(".") < 2]

@@ -1,0 +1,33 @@
+# DeepSpeech2, sized for a laptop. docs/training.md lists every key.
+seed: 1
+data_folder: null  # a corpus folder or a manifest; null is the synthetic demo corpus
+
+# Targets: char, piece (SentencePiece, up to vocab_size) or phone
+tokens: piece
+vocab_size: 128
+
+# Augmentation. Without folders, noise is generated and rooms are simulated.
+curriculum: shuffled
+noise_folder: null
+rooms_folder: null
+
+number_of_epochs: 120
+demo_epochs: 40  # in place of number_of_epochs on the demo corpus
+batch_seconds: 50
+optimizer: muon
+lr: 0.005
+weight_decay: 0.2
+
+rnn_layers: 3
+rnn_size: 128
+dropout: 0.2
+
+model: !name:robustmix.models.DeepSpeech2
+    features: log_mel
+    normalise: level
+    masks: [0.15, 0.05]
+    cnn_kernels: [[5, 5], [3, 3]]
+    cnn_strides: [[2, 2], [2, 2]]
+    rnn_layers: !ref <rnn_layers>
+    rnn_size: !ref <rnn_size>
+    dropout: !ref <dropout>

@@ -1,0 +1,32 @@
+"""What the terminal shows: results, warnings, and errors in one line."""
+
+import logging
+import os
+import sys
+from collections.abc import Callable
+
+from robustmix.errors import InputError
+
+
+def guarded(work: Callable[[], None]) -> int:
+    """Run a command and return its exit status."""
+    results, warnings = logging.StreamHandler(sys.stdout), logging.StreamHandler(sys.stderr)
+    results.addFilter(lambda record: record.levelno < logging.WARNING)
+    warnings.setLevel(logging.WARNING if os.environ.get("RANK", "0") == "0" else logging.ERROR)
+    logger = logging.getLogger("robustmix")
+    logger.setLevel(logging.INFO)
+    logger.handlers, logger.propagate = [results, warnings], False
+    try:
+        work()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (InputError, OSError) as error:
+        print(f"robustmix: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("\nrobustmix: stopped; the same command resumes", file=sys.stderr)
+        return 130
+    finally:
+        logger.handlers, logger.propagate = [], True
+    return 0

@@ -1,0 +1,152 @@
+"""The command line's grammar. An option that is not given is left out, so defaults live in the API alone."""
+
+import argparse
+import textwrap
+from typing import Any, NoReturn
+
+from robustmix.errors import InputError
+from robustmix.settings import KEYS
+
+_MODEL = "a run's or exported folder, hf:NAME, speechbrain:NAME or py:module:function"
+_RECIPES = {
+    "train": "train on each hparams file in turn, sweep, and write the report",
+    "study": "train with each curriculum and each augmentation method, over several seeds, and compare",
+}
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "--data": {"required": True, "help": "a manifest or a corpus folder; demo is the synthetic demo corpus"},
+    "--out": {"required": True, "metavar": "DIR", "help": "the output folder"},
+    "--tir": {"nargs": "+", "type": float, "metavar": "DB", "help": "default: 0 to 30 in steps of 3"},
+    "--pairs": {
+        "nargs": "+",
+        "type": str.upper,
+        "choices": ["FF", "FM", "MF", "MM"],
+        "help": "the target's sex first",
+    },
+    "--noise": {"nargs": "+", "help": "babble, white, pink or a folder (default: babble white)"},
+    "--snr": {"nargs": "+", "type": float, "metavar": "DB", "help": "default: 40 30 20 10 5 0 -5 -10"},
+    "--effects": {
+        "nargs": "+",
+        "help": "speed vtlp shift reverb lowpass colouring telephone clipping (default: all)",
+    },
+    "--rooms": {"metavar": "DIR", "help": "measured impulse responses, swept as one more effect"},
+    "--sets": {"type": int, "metavar": "N", "help": "random mixtures of each utterance (default: 1)"},
+    "--seed": {"type": int, "metavar": "N", "help": "default: 0"},
+    "--level": {
+        "choices": ["rms", "active"],
+        "help": "how speech is measured; active is ITU-T P.56 (default: rms)",
+    },
+    "--names": {"nargs": "+", "help": "a name for each model in the report"},
+    "--name": {"help": "the engine's name in the report (default: the file's)"},
+    "--device": {"help": "default: a GPU if there is one"},
+    "--precision": {"choices": ["fp32", "bf16", "fp16"], "help": "default: the model's own"},
+    "--unit": {"choices": ["word", "phone"], "help": "what a third-party model outputs (default: word)"},
+    "--language": {
+        "metavar": "CODE",
+        "help": "such as en or fi, for Whisper and numerals (default: the corpus's)",
+    },
+    "--lexicon": {"metavar": "FILE", "help": "a pronunciation dictionary, to give the words phones"},
+    "--timings": {"metavar": "PATH", "help": "phone times: a CTM file, or a folder of TextGrid or PHN files"},
+    "--timit_protocol": {"choices": ["full", "core"], "help": "TIMIT's test set (default: full)"},
+    "--private": {"action": "store_true", "help": "leave audio, text, names and paths out of the report"},
+    "--phones": {"nargs": "+", "help": "default: the ten that the model recognises best"},
+    "--mixtures": {"type": int, "metavar": "N", "help": "for each pair in each set (default: 2000)"},
+    "--speaker": {"help": "the reader's name; splits need it to keep readers apart"},
+    "--sex": {"help": "F or M"},
+    "--format": {"choices": ["text", "jsonl"], "help": "jsonl gives each passage's times (default: text)"},
+}
+_CORPUS = "--language --lexicon --timit_protocol"
+_RUNNING = "--device --precision"
+_SWEEPS = {
+    "talkers": ("a second talker, by sex and TIR", "--tir --pairs --level"),
+    "noise": ("noise, by SNR", "--noise --snr --level"),
+    "effects": ("each effect, by strength", "--effects --rooms"),
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(allow_abbrev=False, argument_default=argparse.SUPPRESS, **options)
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message} (see {self.prog} --help)")
+
+
+def _command(commands: Any, name: str, purpose: str, function: str, options: str, **fixed: str) -> _Parser:
+    parser = commands.add_parser(name, help=purpose, description=purpose)
+    parser.set_defaults(function=function, **fixed)
+    for option in options.split():
+        parser.add_argument(option, **_OPTIONS[option])
+    return parser
+
+
+def build_parser() -> argparse.ArgumentParser:
+    root = _Parser(prog="robustmix", description="Measure, explain and train away errors in noise.")
+    commands = root.add_subparsers(required=True, metavar="COMMAND")
+    for name, purpose in _RECIPES.items():
+        commands.add_parser(name, help=purpose)
+
+    sweeps = commands.add_parser("sweep", help="measure models").add_subparsers(required=True, metavar="KIND")
+    mixes = commands.add_parser("mix", help="write a sweep's mixtures as audio files")
+    mixes_of = mixes.add_subparsers(required=True, metavar="KIND")
+    for kind, (purpose, own) in _SWEEPS.items():
+        shared = f"--data --out {own} --sets --seed {_CORPUS}"
+        parser = _command(
+            sweeps, kind, purpose, "sweep", f"{shared} --names {_RUNNING} --unit --private", kind=kind
+        )
+        parser.add_argument("models", nargs="+", metavar="MODEL", help=_MODEL)
+        if kind != "effects":
+            _command(mixes_of, kind, purpose, "mix", shared, kind=kind)
+    options = (
+        f"--data --out --phones --mixtures --seed --timings --timit_protocol {_RUNNING} --unit --private"
+    )
+    parser = _command(sweeps, "phones", "which phone wins when two collide", "sweep_phones", options)
+    parser.add_argument("model", metavar="MODEL", help=_MODEL)
+    parser.add_argument("--tir", type=float, metavar="DB", help="default: 0")
+
+    purpose = "score another engine's transcripts of mixed files"
+    parser = _command(commands, "score", purpose, "score", "--name --unit --language --private")
+    parser.add_argument("folder", metavar="DIR", help="the folder that robustmix mix wrote")
+    parser.add_argument(
+        "transcripts", metavar="TRANSCRIPTS", help="CSV, JSON Lines, 'ID words' lines, or a folder"
+    )
+
+    parser = _command(
+        commands, "report", "join stored results into one report", "write_report", "--out --private"
+    )
+    parser.add_argument("folders", nargs="+", metavar="DIR")
+
+    parser = _command(
+        commands, "prepare", "write a corpus as CSV manifests", "prepare", f"--out {_CORPUS} --timings"
+    )
+    parser.add_argument("data", metavar="DATA")
+
+    options = "--data --out --lexicon --timit_protocol --device"
+    parser = _command(commands, "align", "find phone times", "align", options)
+    parser.add_argument("model", metavar="MODEL", help="a robustmix phone model with CTC")
+
+    options = f"--out --speaker --sex --language {_RUNNING}"
+    parser = _command(
+        commands, "audiobook", "build a corpus from a book's recordings", "build_corpus", options
+    )
+    parser.add_argument("paths", nargs="+", metavar="AUDIO", help="files or folders")
+    parser.add_argument(
+        "--text", dest="book", nargs="+", required=True, metavar="BOOK", help="plain text or HTML"
+    )
+    parser.add_argument("--model", required=True, help=_MODEL)
+
+    options = f"--format --language {_RUNNING}"
+    parser = _command(commands, "transcribe", "transcribe audio of any length", "transcribe", options)
+    parser.add_argument("model", metavar="MODEL", help=_MODEL)
+    parser.add_argument("paths", nargs="+", metavar="AUDIO", help="files or folders")
+    return root
+
+
+def training_help(recipe: str) -> str:
+    keys = textwrap.fill(" ".join(f"--{key}" for key in KEYS if key != "model"), 100, break_on_hyphens=False)
+    return (
+        f"usage: robustmix {recipe} HPARAMS [HPARAMS ...] [--KEY VALUE ...]\n\n{_RECIPES[recipe]}\n\n"
+        "HPARAMS is a YAML file, or the name of one that comes with robustmix: crdnn, deepspeech2, las.\n"
+        "Without --data_folder, the synthetic demo corpus is used. --seed, --curriculum and --train_fraction\n"
+        "take several values, one run each. A KEY is any of the file's own, or one of these (docs/training.md):\n\n"
+        f"{keys}"
+    )

@@ -1,0 +1,218 @@
+"""Running the phone-pair experiment: cut, stratify, mix each pair, decode."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
+from itertools import combinations_with_replacement, product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from tqdm import tqdm
+
+from robustmix import parallel, phones
+from robustmix.audio import Samples
+from robustmix.augment.mixing import mix, to_length
+from robustmix.augment.talkers import Segment, phone_segments
+from robustmix.errors import InputError, some
+from robustmix.experiments import store
+from robustmix.experiments.phone_counts import SETS, PhonePairs, SegmentCounts
+from robustmix.experiments.plan import Plan
+from robustmix.experiments.sweep import versions
+from robustmix.files import digest
+from robustmix.levels import mean_power
+from robustmix.recognizers import Model
+from robustmix.seeding import generator
+
+FEWEST_SEGMENTS = 10
+
+_LEAD = np.zeros(1600, np.float32)
+_MOST_SEGMENTS = 5000
+"""Of one phone, held in memory for mixing. TIMIT's commonest has 4,654."""
+_AT_ONCE = 2000
+
+
+@dataclass(frozen=True)
+class PhoneOptions:
+    """`phones` default to the ten that the model recognises best. At other TIRs, the first phone is the louder."""
+
+    phones: Sequence[str] | None = None
+    mixtures: int = 2000
+    tir_db: float = 0.0
+
+
+def run_phone_pairs(plan: Plan, model: Model, options: PhoneOptions, folder: Path, command: str = "") -> None:
+    """Store the experiment's counts in `folder`, which the caller has claimed, pair by pair."""
+    if model.unit != "phone":
+        raise InputError(f"{model.name} outputs words: train one with --tokens phone, or give --unit phone")
+    if options.mixtures < 1 or not abs(options.tir_db) <= 100:
+        raise InputError("mixtures must be at least 1, and the TIR within ±100 dB")
+    segments = _segments(plan)
+    wanted = [phones.fold_one(phones.tidy(phone)) for phone in options.phones or ()]
+    for phone in wanted:
+        if len(segments.get(phone, ())) < FEWEST_SEGMENTS:
+            raise InputError(
+                f"phone {phone} has {len(segments.get(phone, ()))} segments and needs {FEWEST_SEGMENTS}: "
+                f"choose from {' '.join(p for p, found in segments.items() if len(found) >= FEWEST_SEGMENTS)}"
+            )
+
+    def begin() -> dict[str, Any]:
+        times = digest([(u.id, u.phones, u.phone_ends) for u in plan.utterances])
+        pinned = {"model": model.fingerprint, "precision": model.precision, "set of phone times": times}
+        with store.opened(folder, write=True) as results:
+            about = plan.description() | {"command": command, "versions": versions()}
+            results.add_data(plan.utterances, plan.identity(), about)
+            results.pin(f"phones {model.name}", pinned | vars(options))
+            return results.facts(f"phone work {model.name}")
+
+    def keep(kind: str, items: dict[str, Any]) -> None:
+        with store.opened(folder, write=True) as results:
+            for name, value in items.items():
+                results.put(kind, name, value)
+
+    done, work = parallel.from_leader(begin), f"phone work {model.name}"
+    if "alone" not in done:
+        done["alone"] = parallel.from_leader(lambda: _heard_alone(plan, model, segments))
+        parallel.from_leader(lambda: keep(work, {"alone": done["alone"]}))
+    counts = _segment_counts(done["alone"])
+    members = {
+        "complete": {phone: list(range(len(found))) for phone, found in segments.items()},
+        "stratified": {
+            p: [i for i, h in enumerate(heard) if p in h.split()] for p, heard in done["alone"].items()
+        },
+    }
+    chosen = _choose(PhonePairs(counts, [], {}), wanted, segments, members["stratified"])
+    pools = {(name, p): _Pool(plan, segments[p], members[name][p]) for name in SETS for p in chosen}
+
+    ordered = product(chosen, repeat=2) if options.tir_db else combinations_with_replacement(chosen, 2)
+    cells = [f"{name} {first} {second}" for (first, second), name in product(ordered, SETS)]
+    pending = [cell for cell in cells if cell not in done]
+    quiet = None if parallel.is_leader() else True
+    for start in tqdm(range(0, len(pending), parallel.size()), "phone pairs", disable=quiet):
+        mine = {}
+        for cell in pending[start : start + parallel.size()][parallel.rank() : parallel.rank() + 1]:
+            name, first, second = cell.split()
+            rng = generator(plan.options.seed, cell)
+            mine[cell] = _mixed(model, pools[name, first], pools[name, second], options, rng)
+        fresh = {cell: result for share in parallel.everyones(mine) for cell, result in share.items()}
+        done |= fresh
+        if parallel.is_leader():
+            keep(work, fresh)
+    whole = {
+        "segments": {phone: astuple(found) for phone, found in counts.items()},
+        "phones": chosen,
+        "pairs": [[*cell.split(), *done[cell]] for cell in cells],
+        "tir_db": options.tir_db,
+    }
+    parallel.from_leader(lambda: keep("phone pairs", {model.name: whole}))
+
+
+def _segments(plan: Plan) -> dict[str, list[Segment]]:
+    if not any(utterance.phone_ends for utterance in plan.utterances):
+        raise InputError(
+            f"{plan.corpus.name} has no phone times: give --timings, or make them with robustmix align"
+        )
+    segments = defaultdict(list)
+    for utterance in plan.utterances:
+        for phone, (_, start, stop) in phone_segments(utterance):
+            if plan.load(utterance)[start:stop].any():
+                segments[phone].append((utterance, start, stop))
+    return dict(sorted(segments.items()))
+
+
+def _predictions(model: Model, sounds: Sequence[Samples]) -> list[str]:
+    """Each sound after 0.1 s of silence, reduced to its distinct phones other than silence."""
+    outputs = model([np.concatenate([_LEAD, sound]) for sound in sounds])
+    reduced = {
+        output: " ".join(sorted(set(phones.fold(output.split(), "dropped")))) for output in set(outputs)
+    }
+    return [reduced[output] for output in outputs]
+
+
+def _heard_alone(plan: Plan, model: Model, segments: dict[str, list[Segment]]) -> dict[str, list[str]]:
+    heard: dict[str, list[str]] = {phone: [] for phone in segments}
+    # In the utterances' order, so that each file is read once.
+    everything = sorted(
+        ((p, s) for p, found in segments.items() for s in found), key=lambda e: (e[1][0].id, e[1][1])
+    )
+    for start in tqdm(range(0, len(everything), _AT_ONCE), "phones alone", disable=None):
+        batch = everything[start : start + _AT_ONCE]
+        sounds = [plan.load(utterance)[a:b] for _, (utterance, a, b) in batch]
+        for (phone, _), prediction in zip(batch, _predictions(model, sounds), strict=True):
+            heard[phone].append(prediction)
+    return heard
+
+
+def _segment_counts(heard: dict[str, list[str]]) -> dict[str, SegmentCounts]:
+    held = {
+        phone: Counter(p for one in predictions for p in one.split()) for phone, predictions in heard.items()
+    }
+    everywhere = sum(held.values(), Counter[str]())
+    counts = {}
+    for phone in sorted({*heard, *everywhere}):
+        own = held.get(phone, Counter())[phone]
+        counts[phone] = SegmentCounts(len(heard.get(phone, ())), own, everywhere[phone] - own)
+    return counts
+
+
+def _choose(
+    alone: PhonePairs, wanted: list[str], segments: dict[str, list[Segment]], stratified: dict[str, list[int]]
+) -> list[str]:
+    """The phones to mix, the most accurate first."""
+    usable = [
+        phone
+        for phone, found in segments.items()
+        if len(found) >= FEWEST_SEGMENTS and len({found[index][0].voice for index in stratified[phone]}) > 1
+    ]
+    if lacking := [phone for phone in wanted if phone not in usable]:
+        raise InputError(
+            f"too few segments of {some(lacking)} are recognised alone to mix two speakers: "
+            f"choose from {' '.join(usable) or 'a better model'}"
+        )
+    ranked = sorted(set(wanted) or set(usable) - set(alone.flagged), key=lambda p: (-alone.accuracy(p), p))
+    if len(ranked) < 2:
+        raise InputError(
+            f"fewer than two phones have {FEWEST_SEGMENTS} segments and are recognised alone from two speakers: "
+            "use more data, more phones or a better model"
+        )
+    return ranked if wanted else ranked[:10]
+
+
+class _Pool:
+    def __init__(self, plan: Plan, segments: list[Segment], members: list[int]) -> None:
+        if len(members) > _MOST_SEGMENTS:
+            members = sorted(generator(plan.options.seed).choice(members, _MOST_SEGMENTS, replace=False))
+        kept = [segments[index] for index in members]
+        self.sounds = [plan.load(utterance)[start:stop].copy() for utterance, start, stop in kept]
+        self.voices = np.array([utterance.voice for utterance, _, _ in kept])
+
+
+def _draw_pairs(first: _Pool, second: _Pool, count: int, rng: np.random.Generator) -> NDArray[np.int64]:
+    """[count, 2] indices, never of the same speaker."""
+    pairs = np.empty((0, 2), np.int64)
+    while len(pairs) < count:
+        drawn = rng.integers([len(first.sounds), len(second.sounds)], size=(count, 2))
+        pairs = np.concatenate([pairs, drawn[first.voices[drawn[:, 0]] != second.voices[drawn[:, 1]]]])
+    return pairs[:count]
+
+
+def mix_segments(first: Samples, second: Samples, tir_db: float) -> Samples:
+    """Starts aligned, each measured over its own length, so that at 0 dB neither phone is favoured."""
+    length = max(len(first), len(second))
+    meters = (lambda _: mean_power(first)), (lambda _: mean_power(second))
+    return mix(to_length(first, length), to_length(second, length), tir_db, *meters)[0]
+
+
+def _mixed(
+    model: Model, first: _Pool, second: _Pool, options: PhoneOptions, rng: np.random.Generator
+) -> tuple[dict[str, int], list[int]]:
+    """How often each prediction was made, and how many distinct segments stood on each side."""
+    pairs, repeats = np.unique(_draw_pairs(first, second, options.mixtures, rng), axis=0, return_counts=True)
+    predictions: Counter[str] = Counter()
+    for start in range(0, len(pairs), _AT_ONCE):
+        batch = slice(start, start + _AT_ONCE)
+        sounds = [mix_segments(first.sounds[a], second.sounds[b], options.tir_db) for a, b in pairs[batch]]
+        for prediction, times in zip(_predictions(model, sounds), repeats[batch].tolist(), strict=True):
+            predictions[prediction] += times
+    return dict(predictions), [len(set(side)) for side in pairs.T.tolist()]

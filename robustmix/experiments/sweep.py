@@ -1,0 +1,96 @@
+"""Playing a plan's mixtures to models. It resumes, and under torchrun each process takes a share."""
+
+from collections.abc import Sequence
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+
+from tqdm import tqdm
+
+from robustmix import parallel
+from robustmix.audio import SAMPLE_RATE
+from robustmix.corpus import Utterance
+from robustmix.errors import InputError
+from robustmix.experiments import store
+from robustmix.experiments.examples import store_examples
+from robustmix.experiments.judge import Judge
+from robustmix.experiments.plan import Plan
+from robustmix.recognizers import Model
+
+_HELD_SAMPLES = 600 * SAMPLE_RATE
+"""At most this much mixed audio exists at once."""
+
+Finished = dict[tuple[str, str], set[tuple[str, float]]]
+
+
+def versions() -> str:
+    found = []
+    for package in ("robustmix", "speechbrain", "torch", "numpy", "transformers"):
+        try:
+            found.append(f"{package} {version(package)}")
+        except PackageNotFoundError:
+            continue
+    return ", ".join(found)
+
+
+def run_sweep(plan: Plan, models: Sequence[Model], folder: Path, command: str = "") -> None:
+    """Store each model's result for each mixture in `folder`, which the caller has claimed."""
+    names = [model.name for model in models]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise InputError(f"two models are named {repeated[0]}: give each a name with --names")
+    judges = [
+        Judge(model, plan.utterances, plan.corpus.language, plan.corpus.merge_silence) for model in models
+    ]
+
+    def begin() -> Finished:
+        with store.opened(folder, write=True) as results:
+            about = plan.description() | {"command": command, "versions": versions()}
+            results.add_data(plan.utterances, plan.identity(), about)
+            results.add_conditions(plan.conditions)
+            for judge in judges:
+                results.add_model(judge)
+            return results.finished()
+
+    finished = parallel.from_leader(begin)
+    pending = [u for u in plan.utterances if any(_missing(plan, u, name, finished) for name in names)]
+    # Longest first: memory peaks at once, and processes that work side by side get similar loads.
+    pending.sort(key=lambda utterance: -utterance.length)
+    total, quiet = sum(u.duration_s for u in plan.utterances), None if parallel.is_leader() else True
+    shown = "{l_bar}{bar}| {elapsed}<{remaining}"
+    initial = total - sum(utterance.duration_s for utterance in pending)
+    with tqdm(
+        desc="sweep", total=total + 1e-6, initial=max(initial, 0), bar_format=shown, disable=quiet
+    ) as bar:
+        for start in range(0, len(pending), parallel.size()):
+            turn = pending[start : start + parallel.size()]
+            mine = turn[parallel.rank() : parallel.rank() + 1]
+            shares = parallel.everyones([row for u in mine for row in _results(plan, u, judges, finished)])
+            if parallel.is_leader():
+                with store.opened(folder, write=True) as results:
+                    results.insert("results", [row for share in shares for row in share])
+            bar.update(sum(utterance.duration_s for utterance in turn))
+    parallel.from_leader(lambda: store_examples(plan, folder))
+
+
+def _missing(plan: Plan, utterance: Utterance, model: str, finished: Finished) -> set[tuple[str, float]]:
+    cells = {(c.name, c.level) for c in plan.conditions if c.sex in ("", utterance.sex)}
+    return cells - finished.get((model, utterance.id), set())
+
+
+def _results(
+    plan: Plan, utterance: Utterance, judges: Sequence[Judge], finished: Finished
+) -> list[tuple[object, ...]]:
+    """An utterance's mixtures share its length, so they make batches without padding, alike in any process."""
+    missing = [_missing(plan, utterance, judge.model.name, finished) for judge in judges]
+    cases = [
+        case for case in plan.cases(utterance) if any((case[0].name, case[0].level) in m for m in missing)
+    ]
+    size, rows = max(_HELD_SAMPLES // utterance.length, 1), []
+    for start in range(0, len(cases), size):
+        rendered = [plan.render(utterance, *case) for case in cases[start : start + size]]
+        for judge, cells in zip(judges, missing, strict=True):
+            if played := [
+                (clip, trial) for clip, trial in rendered if (trial.condition, trial.level) in cells
+            ]:
+                outputs = judge.model([clip.samples for clip, _ in played])
+                rows += [judge.row(trial, output) for (_, trial), output in zip(played, outputs, strict=True)]
+    return rows

@@ -1,0 +1,100 @@
+"""From MODEL on the command line to a recogniser. Each kind imports its libraries only when it is named."""
+
+import dataclasses
+import importlib
+import inspect
+import os
+import sys
+from pathlib import Path
+
+from robustmix import parallel, phones
+from robustmix.audio import Samples
+from robustmix.errors import InputError, first_line
+from robustmix.files import PathLike, digest, read_json
+from robustmix.recognizers.model import Model, Recognizer
+
+ModelLike = Model | Recognizer | PathLike
+
+
+def load_recognizer(
+    model: ModelLike,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+    precision: str | None = None,
+    language: str | None = None,
+    unit: str | None = None,
+) -> Model:
+    """`model` is a run's or exported folder, hf:NAME, speechbrain:NAME, py:module:function, or a function.
+
+    `unit` ("word" or "phone") says what a third-party model outputs. `language` is for Whisper.
+    """
+    if isinstance(model, Model):
+        loaded = model
+    elif not isinstance(model, str | os.PathLike):
+        loaded = _function(model, getattr(model, "__name__", type(model).__name__), unit)
+    else:
+        kind, _, target = str(model).partition(":")
+        if kind == "py":
+            loaded = _function(_imported(target), target, unit)
+        elif kind == "hf":
+            from robustmix.recognizers.huggingface import load_huggingface
+
+            loaded = load_huggingface(target, parallel.device(device), precision, language, unit or "word")
+        elif kind == "speechbrain":
+            from robustmix.recognizers.pretrained import load_pretrained
+
+            loaded = load_pretrained(target, parallel.device(device), precision or "fp32", unit or "word")
+        else:
+            loaded = _own(Path(model), device, precision or "fp32")
+        loaded.details["source"] = str(model)
+    return dataclasses.replace(loaded, name=name) if name else loaded
+
+
+def _own(path: Path, device: str | None, precision: str) -> Model:
+    from robustmix.models.folder import TRAINING_RECORD, find_model, fingerprint, load_model
+
+    folder = find_model(path)
+    transcriber = load_model(folder, parallel.device(device), precision)
+    is_phone = transcriber.tokenizer.kind == "phone"
+    record = folder.parent / TRAINING_RECORD
+    details = read_json(record) if folder.name == "model" and record.exists() else {}
+    if details.get("fingerprint") != fingerprint(folder):
+        details = {}
+    return Model(
+        name=details.pop("name", path.resolve().name),
+        recognizer=transcriber,
+        unit="phone" if is_phone else "word",
+        fingerprint=fingerprint(folder),
+        precision=precision,
+        inventory=tuple(phones.fold(transcriber.tokenizer.labels[2:])) if is_phone else None,
+        details=details,
+    )
+
+
+def _imported(target: str) -> Recognizer:
+    module, _, function = target.rpartition(":")
+    if not module:
+        raise InputError(f"py:{target} must be py:module:function")
+    # A console script, unlike python itself, does not look in the working directory.
+    sys.path.append(str(Path.cwd()))
+    try:
+        return getattr(importlib.import_module(module), function)
+    except (ImportError, AttributeError) as error:
+        raise InputError(f"cannot load py:{target}: {first_line(error)}") from None
+
+
+def _function(function: Recognizer, name: str, unit: str | None) -> Model:
+    """A function is known by its source text, so that an edited one does not resume an old sweep."""
+    if not callable(function):
+        raise InputError(f"{name} is not a function")
+
+    def on_copies(arrays: list[Samples]) -> list[str]:
+        # The arrays are shared with other models, and a function may normalise in place.
+        return function([array.copy() for array in arrays])  # type: ignore[return-value]
+
+    try:
+        source = inspect.getsource(function if inspect.isroutine(function) else type(function))
+    except (OSError, TypeError):
+        source = name
+    return Model(name, on_copies, unit or "word", digest(source))

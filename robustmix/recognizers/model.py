@@ -1,0 +1,40 @@
+"""A recogniser, and what results record about it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from robustmix.audio import Samples
+from robustmix.errors import InputError
+
+
+class Recognizer(Protocol):
+    def __call__(self, arrays: list[Samples], /) -> Sequence[str]:
+        """One transcript for each mono float32 array at 16 kHz."""
+
+
+@dataclass(frozen=True)
+class Model:
+    """`fingerprint` changes when the model does. `inventory` lists a phone model's phones, if known."""
+
+    name: str
+    recognizer: Recognizer
+    unit: str = "word"
+    fingerprint: str = ""
+    precision: str = "its own"
+    inventory: tuple[str, ...] | None = None
+    details: dict[str, Any] = field(default_factory=dict)
+
+    def __call__(self, arrays: list[Samples]) -> list[str]:
+        texts = self.recognizer(arrays)
+        if not isinstance(texts, list | tuple) or [isinstance(t, str) for t in texts] != [True] * len(arrays):
+            raise InputError(
+                f"{self.name} must return a list with one string for each of {len(arrays)} arrays"
+            )
+        return list(texts)
+
+    def embed(self, arrays: list[Samples]) -> Samples:
+        """[utterances, size]: the encoder's output, averaged over time."""
+        if not hasattr(self.recognizer, "embed"):
+            raise InputError(f"{self.name} gives no embeddings: only robustmix's own models do")
+        return self.recognizer.embed(arrays)

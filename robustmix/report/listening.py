@@ -1,0 +1,51 @@
+"""The section in which mixtures can be played beside their transcripts."""
+
+import math
+from collections import defaultdict
+
+from robustmix.experiments.results import Clip, Results
+from robustmix.report.blocks import Block, Playlist, Section, Take, level
+from robustmix.scoring import align
+
+_MODELS_SHOWN = 4
+
+
+def listening_section(results: Results) -> Section:
+    shown = list(results.models)[:_MODELS_SHOWN]
+    merged: dict[tuple[str, str, float, str], Clip] = {}
+    for clip in results.clips:
+        key = clip.utterance, clip.condition, clip.level_db, clip.role
+        merged.setdefault(key, clip).transcripts.update(clip.transcripts)
+
+    def take(clip: Clip, label: str, models: list[str]) -> Take:
+        words = {
+            m: align(*(text.split() for text in clip.transcripts[m])) for m in models if m in clip.transcripts
+        }
+        return Take(label, clip.mp3, words)
+
+    def label(clip: Clip) -> str:
+        if math.isinf(clip.level_db):
+            return "clean"
+        return level(clip.level_db) + (
+            "" if results.conditions[clip.condition]["sweep"] == "effects" else " dB"
+        )
+
+    examples, worst = defaultdict(list), defaultdict(list)
+    for clip in merged.values():
+        if clip.role != "example":
+            worst[clip.role.removeprefix("worst for ")].append(clip)
+        elif clip.condition != "clean":
+            examples[clip.condition, clip.utterance].append(clip)
+    blocks: list[Block] = []
+    for (condition, utterance), clips in examples.items():
+        clips = [
+            merged[utterance, "clean", math.inf, "example"],
+            *sorted(clips, key=lambda clip: -clip.level_db),
+        ]
+        takes = [take(clip, label(clip), shown) for clip in clips]
+        blocks.append(Playlist(f"{condition}: {utterance} at each level", takes, folded=bool(blocks)))
+    for model in (model for model in shown if model in worst):
+        takes = [take(c, f"{c.utterance}, {c.condition}, {label(c)}", [model]) for c in worst[model]]
+        blocks.append(Playlist(f"Worst cases for {model}, at middle levels", takes))
+    key = "Words that the model missed are struck out, and words that it added or put in their place are marked."
+    return Section("Listening", [key, *blocks] if blocks else [])

@@ -1,0 +1,58 @@
+"""Muon (Jordan et al.) for the hidden weight matrices and AdamW for the rest, as one optimiser."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+_MOMENTUM = 0.95
+_SMALLEST = 64
+"""Narrower matrices are left to AdamW."""
+
+
+class Muon(torch.optim.AdamW):
+    """Steps along the orthogonalised momentum, scaled so that AdamW's learning rates carry over.
+
+    `torch.optim.Muon` is not used because it takes matrices only, one at a time, and always in bfloat16,
+    which many CPUs emulate slowly.
+    """
+
+    def __init__(
+        self, parameters: Iterable[Tensor], hidden: Iterable[Tensor], dtype: torch.dtype, **options: Any
+    ) -> None:
+        super().__init__(parameters, **options)
+        self._dtype = dtype
+        self._by_shape = defaultdict(list)
+        for weight in hidden:
+            if weight.requires_grad and weight.ndim == 2 and min(weight.shape) >= _SMALLEST:
+                self._by_shape[weight.shape].append(weight)
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> None:
+        lr, decay = (self.param_groups[0][key] for key in ("lr", "weight_decay"))
+        for shape, weights in self._by_shape.items():
+            if weights[0].grad is None:
+                continue
+            gradients = torch.stack([weight.grad for weight in weights])  # type: ignore[misc]
+            state = self.state[weights[0]]
+            if not state:
+                state.update(step=torch.zeros(()), momentum=torch.zeros_like(gradients))
+            state["momentum"].lerp_(gradients, 1 - _MOMENTUM)
+            updates = _orthogonalised(gradients.lerp_(state["momentum"], _MOMENTUM), self._dtype)
+            for weight, update in zip(weights, updates, strict=True):
+                weight.mul_(1 - lr * decay).sub_(update, alpha=0.2 * lr * max(shape) ** 0.5)
+                weight.grad = None
+        super().step()
+
+
+def _orthogonalised(matrices: Tensor, dtype: torch.dtype) -> Tensor:
+    """Five Newton-Schulz steps bring each matrix's singular values near 1."""
+    tall = matrices.shape[1] > matrices.shape[2]
+    x = matrices.mT if tall else matrices
+    x = (x / (x.norm(dim=(1, 2), keepdim=True) + 1e-7)).to(dtype, memory_format=torch.contiguous_format)
+    for _ in range(5):
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.7750, alpha=2.0315), x, beta=3.4445)
+    return (x.mT if tall else x).to(matrices.dtype, memory_format=torch.contiguous_format)
