@@ -11,7 +11,7 @@ curriculum: shuffled
 noise_folder: null
 rooms_folder: null
 
-number_of_epochs: 150
+number_of_epochs: 180
 demo_epochs: 40  # in place of number_of_epochs on the demo corpus
 batch_seconds: 50
 optimizer: muon
@@ -20,10 +20,9 @@ weight_decay: 0.2
 
 rnn_layers: 3
 rnn_size: 128
-dropout: 0.2
+dropout: 0.15
 
 model: !name:robustmix.models.CRDNN
-    normalise: level
     rnn_layers: !ref <rnn_layers>
     rnn_size: !ref <rnn_size>
     dropout: !ref <dropout>

@@ -11,7 +11,7 @@ curriculum: shuffled
 noise_folder: null
 rooms_folder: null
 
-number_of_epochs: 120
+number_of_epochs: 150
 demo_epochs: 40  # in place of number_of_epochs on the demo corpus
 batch_seconds: 50
 optimizer: muon
@@ -20,13 +20,13 @@ weight_decay: 0.2
 
 rnn_layers: 3
 rnn_size: 128
-dropout: 0.2
+dropout: 0.15
 
 model: !name:robustmix.models.DeepSpeech2
     features: log_mel
     normalise: level
-    masks: [0.15, 0.05]
-    cnn_kernels: [[5, 5], [3, 3]]
+    masks: [0.2, 0.08]
+    cnn_kernels: [[5, 5], [5, 5]]
     cnn_strides: [[2, 2], [2, 2]]
     rnn_layers: !ref <rnn_layers>
     rnn_size: !ref <rnn_size>

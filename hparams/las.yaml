@@ -11,24 +11,24 @@ curriculum: shuffled
 noise_folder: null
 rooms_folder: null
 
-number_of_epochs: 120
+number_of_epochs: 125
 demo_epochs: 40  # in place of number_of_epochs on the demo corpus
 batch_seconds: 50
 optimizer: muon
 lr: 0.005
 weight_decay: 0.2
 
-pyramid: [1, 2, 1]  # a listener layer each, which first joins that many frames
+pyramid: [2, 1, 1]  # a listener layer each, which first joins that many frames
 listener_size: 128
 speller_size: 128
-dropout: 0.2
+dropout: 0.15
 ctc_weight: 0.5
 beam_size: 4
 
 model: !name:robustmix.models.LAS
     features: log_mel
     bands: 40
-    masks: [0.15, 0.05]
+    masks: [0.2, 0.08]
     cnn_kernels: [[5, 5], [3, 3]]
     cnn_strides: [[2, 2], [1, 2]]
     pyramid: !ref <pyramid>

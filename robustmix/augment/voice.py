@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import scipy.fft
@@ -70,7 +71,7 @@ def _warp(samples: Samples, mapping: Callable[[np.ndarray], np.ndarray]) -> Samp
     # Each peak carries on the rotation of the region that held its bin in the frame before.
     turns = move_hz * (_HOP / SAMPLE_RATE)
     parent, first = region[frame - 1, peak], [*region[:, 0].tolist(), len(peak)]
-    for start, stop in zip(first[1:-1], first[2:], strict=True):
+    for start, stop in pairwise(first[1:]):
         turns[start:stop] += turns[parent[start:stop]]
     steps = np.rint(move_hz / _BIN_HZ).astype(np.intp)
     # Half a turn a bin keeps the phase at the window's centre, not at its edge.

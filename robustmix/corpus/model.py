@@ -88,6 +88,9 @@ class AudioCache:
     def __reduce__(self) -> tuple[Any, ...]:
         return AudioCache, (self._megabytes,)
 
+    def clear(self) -> None:
+        self._held.clear()
+
     def get(self, key: Any, load: Callable[[], Samples]) -> Samples:
         try:
             return self._held[key]

@@ -16,15 +16,15 @@ class CRDNN(Network):
         vocab_size: int,
         features: str = "log_mel",
         bands: int = 40,
-        normalise: str = "utterance",
-        masks: Sequence[float] = (0.15, 0.05),
+        normalise: str = "level",
+        masks: Sequence[float] = (0.2, 0.08),
         cnn_channels: int = 32,
-        cnn_kernels: Sequence[Sequence[int]] = ((5, 5), (3, 3)),
-        cnn_strides: Sequence[Sequence[int]] = ((2, 2), (2, 2)),
-        rnn_layers: int = 2,
+        cnn_kernels: Sequence[Sequence[int]] = ((5, 5), (5, 5), (3, 3)),
+        cnn_strides: Sequence[Sequence[int]] = ((2, 1), (2, 2), (1, 2)),
+        rnn_layers: int = 3,
         rnn_size: int = 128,
         dnn_size: int = 256,
-        dropout: float = 0.2,
+        dropout: float = 0.15,
     ) -> None:
         super().__init__()
         front = Features(features, bands, normalise)

@@ -89,7 +89,7 @@ def write_report(results: Results, folder: Path, private: bool = False) -> Repor
     return Report(folder / "report.html", "\n".join(line for line in shown if line))
 
 
-_POOLED = "Elsewhere in this report, runs that differ only in their seed are pooled. Intervals cover speakers, not seeds."
+_POOLED = "Elsewhere, runs that differ only in their seed are pooled. Intervals cover speakers, not seeds."
 
 
 def _seeds_pooled(results: Results) -> Analysis | None:

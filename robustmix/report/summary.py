@@ -78,7 +78,8 @@ def _about(analysis: Analysis, model: str) -> str:
             if math.isfinite(half):
                 text += f" In {noise} it reaches 50% at {number(half)} dB."
             else:
-                text += f" In {noise} it is {'over' if half > 0 else 'under'} 50% at {level(levels[-1 if half > 0 else 0])} dB."
+                side, edge = ("over", levels[-1]) if half > 0 else ("under", levels[0])
+                text += f" In {noise} it is {side} 50% even at {level(edge)} dB."
     if effects := [cell for cell in cells if cell[0] in analysis.curves("effects")]:
         rate, (effect, strength) = max((analysis.rate(model, cell).value, cell) for cell in effects)
         text += f" The most harmful effect is {effect} at {level(strength)}, with {number(rate)}%."

@@ -54,7 +54,7 @@ class Job:
         self.test = splits.test
         train = self._usable(fraction_of(splits.train, settings.train_fraction))
         self.valid = self._usable(splits.valid)
-        self._build_model([self._target(utterance) for utterance in train])
+        self._build_model([self.target(utterance) for utterance in train])
         self.train, self._tokens = self._fitting(train)
         self.scorer = Scorer(language=self.language or "en")
         if settings.tokens == "phone":
@@ -81,7 +81,7 @@ class Job:
             self.train, settings.batch_seconds, settings.seed, training=True
         )
 
-    def _target(self, utterance: Utterance) -> str:
+    def target(self, utterance: Utterance) -> str:
         if self.settings.tokens == "phone":
             return " ".join(utterance.phones)
         return text.normalise(utterance.text, self.language)
@@ -133,7 +133,7 @@ class Job:
         if isinstance(self.network, LAS):
             raise InputError("lm works with the CTC models, crdnn and deepspeech2, and not with LAS")
         lm = NgramSearch(read_arpa(Path(path)), self.tokenizer.pieces)
-        words = [word for utterance in self.valid for word in self._target(utterance).split()]
+        words = [word for utterance in self.valid for word in self.target(utterance).split()]
         if sum(word in lm.words for word in words) < len(words) / 2:
             raise InputError(f"{path} lacks most of the corpus's words: is it for this language and unit?")
         return lm
@@ -188,7 +188,7 @@ class Job:
         settings = self.settings
         augment = AugmentItem(self.curriculum, self.epoch_counter, settings.seed)
         fixed = AugmentItem(self.curriculum.at(settings.number_of_epochs), SharedEpochCounter(0))
-        valid_tokens = [self.tokenizer.encode(self._target(utterance)) for utterance in self.valid]
+        valid_tokens = [self.tokenizer.encode(self.target(utterance)) for utterance in self.valid]
         valid_batches = data.LengthBatches(self.valid, 2 * settings.batch_seconds, 0, training=False)
         train = data.dataset(self.train, self._tokens, self.load, augment)
         valid = data.dataset(self.valid, valid_tokens, self.load, fixed)

@@ -39,8 +39,8 @@ def _copies(folder: Path, files: Sequence[Path]) -> str:
         for index, path in enumerate(files):
             samples = audio.read(path)
             audio.write(folder / f"{index}.wav", samples)
-            rows.append([index, len(samples) / SAMPLE_RATE, folder.absolute() / f"{index}.wav"])
-        write_table(folder / "files.csv", ["ID", "duration", "wav"], rows)
+            rows.append([index, len(samples) / SAMPLE_RATE, folder.absolute() / f"{index}.wav", "wav", ""])
+        write_table(folder / "files.csv", ["ID", "duration", "wav", "wav_format", "wav_opts"], rows)
 
     parallel.from_leader(copy)
     return str(folder / "files.csv")

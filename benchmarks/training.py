@@ -1,0 +1,84 @@
+"""Training speed and peak memory, each case in a process of its own. The first epoch warms up."""
+
+import resource
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from robustmix import open_corpus
+from robustmix.corpus import AudioCache
+from robustmix.runs import plan_runs, split_arguments
+from workloads import Figures, Workloads, duration_s, over_fastest_peer
+
+_FULL_SIZE = "papers/deepspeech2_librispeech --train_fraction 0.25 --batch_seconds 60 --number_of_epochs 2"
+CASES = {
+    "CRDNN": ("short", "crdnn --number_of_epochs 4"),
+    "full-size DeepSpeech2": ("long", _FULL_SIZE),
+    "LAS": ("short", "las --number_of_epochs 3"),
+}
+_AS_STOCK = "--precision fp32 --optimizer adamw"
+
+
+def _train(build: str, arguments: str, manifest: Path) -> tuple[float, float]:
+    """Seconds of audio a second, and peak memory in MB."""
+    import speechbrain as sb
+
+    import stock_build
+    from robustmix.training.brain import Trainer
+    from robustmix.training.job import Job
+
+    class Timed(Trainer):
+        def on_stage_start(self, stage: sb.Stage, epoch: int) -> None:
+            super().on_stage_start(stage, epoch)
+            self.began = time.perf_counter()
+
+        def on_stage_end(self, stage: sb.Stage, stage_loss: float, epoch: int) -> None:
+            if stage == sb.Stage.TRAIN:
+                times.append(time.perf_counter() - self.began)
+
+    times: list[float] = []
+    with tempfile.TemporaryDirectory() as folder:
+        files, options = split_arguments(arguments.split())
+        (run,), _ = plan_runs(files, options | {"data_folder": [str(manifest)], "output_folder": [folder]})
+        job = Job(run.name, run.settings(), open_corpus(manifest), AudioCache())
+        if build == "robustmix":
+            trainer: Any = Timed(job)
+            trainer.bar = tqdm(disable=True)
+            trainer.fit(job.epoch_counter, job.loaders()[0])
+        else:
+            job.load.clear()
+            times = stock_build.epoch_seconds(job, packed=build == "stock")
+    return duration_s(job.train) / min(times[1:]), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def _apart(build: str, arguments: str, manifest: Path) -> tuple[float, float]:
+    with ProcessPoolExecutor(1, get_context("forkserver")) as pool:
+        return pool.submit(_train, build, arguments, manifest).result()
+
+
+def measure(files: Workloads) -> Figures:
+    figures = {}
+    for name, (length, arguments) in CASES.items():
+        manifest, clean = files.manifest(length), f"{arguments} --curriculum clean"
+        stock, stock_mb = _apart("stock", clean, manifest)
+        for variant, options in (("equal precision", _AS_STOCK), ("defaults", "")):
+            ours, ours_mb = _apart("robustmix", f"{clean} {options}", manifest)
+            key = f"train {name}, {variant}"
+            figures[key] = over_fastest_peer(key, {"robustmix": ours, "stock": stock})
+            figures[f"{key}, memory over stock"] = ours_mb / stock_mb
+            print(f"    peak memory {ours_mb:,.0f} MB, stock {stock_mb:,.0f} MB")
+        if name == "CRDNN":
+            key = "train CRDNN, defaults, over stock that ignores lengths"
+            figures[key] = over_fastest_peer(
+                key, {"robustmix": ours, "stock": _apart("unpacked", clean, manifest)[0]}
+            )
+            sources = f"--noise_folder {files.folder / 'noise'} --rooms_folder {files.folder / 'rooms'}"
+            slowdown = 100 * (ours / _apart("robustmix", f"{arguments} {sources}", manifest)[0] - 1)
+            figures["train, percent slower with augmentation"] = slowdown
+            print(f"the default augmentation makes training {slowdown:.0f}% slower")
+    return figures | {"train": min(figures[f"train {name}, equal precision"] for name in CASES)}

@@ -1,0 +1,60 @@
+import re
+import shlex
+import shutil
+
+import pytest
+from hyperpyyaml import load_hyperpyyaml
+
+from helpers import ROOT, run
+from robustmix.cli.parser import build_parser
+from robustmix.runs import plan_runs, split_arguments
+from robustmix.settings import KEYS
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(language):
+    return [
+        pytest.param(code, id=f"{page.stem}-{index}")
+        for page in PAGES
+        for index, code in enumerate(re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL))
+    ]
+
+
+@pytest.fixture
+def workplace(trained, training_tones, tmp_path, monkeypatch):
+    """The folders and files that the examples name."""
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(trained / "model", "general/model")
+    shutil.copytree(training_tones.parent, "client")
+    shutil.copy("client/s0u0.wav", "speech.wav")
+
+
+@pytest.mark.parametrize("code", blocks("python"))
+def test_python_examples_run(code, workplace):
+    exec(code, {"__name__": "example"})
+
+
+@pytest.mark.parametrize("code", [block for block in blocks("yaml") if "my_module" not in block.values[0]])
+def test_yaml_examples_load(code, workplace):
+    assert run("prepare demo --out prepared") == 0
+    shutil.copytree("client", "my_noises")
+    assert any(map(callable, load_hyperpyyaml(code).values()))
+
+
+@pytest.mark.parametrize("code", blocks("sh"))
+def test_commands_are_understood(code, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    code = code.replace("\\\n", " ").replace("recipes/train.py", "robustmix train").replace("*", "crdnn", 1)
+    for line in re.findall(r"(?<![/\w])robustmix (.*)", code.replace("*", "stock_crdnn")):
+        arguments = shlex.split(line, comments=True)
+        if arguments[0] in ("train", "study"):
+            assert plan_runs(*split_arguments(arguments[1:]))[0]
+        else:
+            assert build_parser().parse_args(arguments).function
+
+
+def test_every_training_key_is_documented_and_links_lead_somewhere():
+    assert [key for key in KEYS if f"`{key}`" not in (ROOT / "docs" / "training.md").read_text()] == []
+    links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())]
+    assert [link for page, link in links if not (page.parent / link).exists()] == []

@@ -1,0 +1,146 @@
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import robustmix
+from helpers import WORDS, loudest, make_corpus, run, strengths, train
+from robustmix import InputError
+from robustmix.experiments.phone_counts import SETS, PairCounts, PhonePairs, SegmentCounts
+
+PHONES = list(WORDS)
+
+
+def present(samples):
+    found = strengths(samples).max(0)
+    return [phone for phone, strength in zip(PHONES, found, strict=True) if strength > 0.5 * found.max()]
+
+
+def biased(arrays):
+    """Of the tones that it hears, it names the lowest. It also says "t" whatever it hears."""
+    return [f"sil {present(samples)[0]} t" for samples in arrays]
+
+
+@pytest.fixture(scope="module")
+def corpus(tmp_path_factory):
+    return make_corpus(tmp_path_factory.mktemp("phones"), utterances=6)
+
+
+def test_a_known_bias_gives_exactly_its_matrix(corpus, tmp_path):
+    pairs = robustmix.sweep_phones(biased, corpus, tmp_path, unit="phone", mixtures=30).phone_pairs["biased"]
+    assert (pairs.flagged, sorted(pairs.phones)) == (["t"], sorted(PHONES[:-1]))
+    rates = pd.read_csv(tmp_path / "phone_rates.csv")
+    assert (list(rates), len(rates)) == (["set", "phone", "mixed_with", "mixtures", "rate"], 2 * 49)
+    for row in rates.itertuples():
+        assert (row.mixtures, row.rate) == (30, 100 * (WORDS[row.phone] <= WORDS[row.mixed_with]))
+    assert (pairs.error_rate("complete"), pairs.mean_length("complete")) == (0, 2)
+    assert pairs.most_probable("s", "iy") == [("iy t", 100)]
+    assert 5 < min(pairs.counts("complete", "aa", "iy").distinct) <= 30
+    assert "emits t whatever it hears" in (tmp_path / "report.html").read_text()
+
+
+def test_at_a_higher_tir_the_rows_phone_is_the_louder_and_a_stop_loses_nothing(corpus, tmp_path):
+    calls = []
+
+    def stopping(arrays):
+        calls.append(1)
+        if len(calls) == 4:
+            raise KeyboardInterrupt
+        return biased(arrays)
+
+    options = {"unit": "phone", "mixtures": 10, "tir": 12, "phones": ["AA", "s"]}
+    with pytest.raises(KeyboardInterrupt):
+        robustmix.sweep_phones(stopping, corpus, tmp_path, **options)
+    pairs = robustmix.sweep_phones(stopping, corpus, tmp_path, **options).phone_pairs["stopping"]
+    assert (pairs.matrix("complete").to_numpy() == 100).all()
+    assert len(calls) == 1 + 8 + 1
+
+
+def test_what_cannot_be_mixed_says_what_to_do(corpus, tmp_path):
+    with pytest.raises(InputError, match="outputs words"):
+        robustmix.sweep_phones(loudest, corpus, tmp_path)
+    with pytest.raises(InputError, match="phone sh has 0 segments"):
+        robustmix.sweep_phones(biased, corpus, tmp_path, unit="phone", phones=["zh", "aa"])
+    pd.read_csv(corpus).drop(columns="ground_truth_phn_ends").to_csv(corpus.with_name("bare.csv"))
+    with pytest.raises(InputError, match="robustmix align"):
+        robustmix.sweep_phones(biased, corpus.with_name("bare.csv"), tmp_path, unit="phone")
+
+
+def test_a_phone_model_reports_its_pairs_and_aligns(training_tones, tmp_path):
+    model = train(
+        training_tones,
+        tmp_path / "model",
+        "--tokens phone --number_of_epochs 30 --curriculum clean --mixtures 10",
+    )
+    assert set(pd.read_csv(model / "summary.csv").unit) == {"phone"}
+    assert "Phone pairs" in (model / "report.html").read_text()
+    (tmp_path / "lexicon").write_text("".join(f"{word.upper()} {word}\n" for word in WORDS))
+    assert (
+        run(f"align {model} --data {training_tones} --lexicon {tmp_path}/lexicon --out {tmp_path}/aligned")
+        == 0
+    )
+    known, found = (robustmix.open_corpus(path).test() for path in (training_tones, tmp_path / "aligned"))
+    errors_ms = []
+    for truth, guess in zip(known, found, strict=True):
+        ends = [
+            [end for phone, end in zip(u.phones, u.phone_ends, strict=True) if phone != "sil"]
+            for u in (truth, guess)
+        ]
+        errors_ms += list(np.abs(np.subtract(*ends)) / 16)
+    assert np.mean(errors_ms) < 30
+
+
+@pytest.fixture(scope="module")
+def published(data):
+    folder = data.parent / "published"
+    segments = {
+        r.phone: SegmentCounts(r.segments, r.recognised)
+        for r in pd.read_csv(folder / "phone_segments.csv").itertuples()
+    }
+    printed, counts = (
+        pd.read_csv(folder / "phone_mixing_rates.csv"),
+        pd.read_csv(folder / "phone_mixing_counts.csv"),
+    )
+
+    def pairs(runs):
+        rows = counts[counts.run.isin(runs)].assign(mean_length=lambda r: r.mean_length * r.mixtures)
+        totals = rows.groupby(["set", "first", "second"]).sum()
+        cells = {
+            key: PairCounts(r.mixtures, r.neither, r.mean_length, dict(r)) for key, r in totals.iterrows()
+        }
+        return PhonePairs(segments, list(printed.columns[2:]), cells)
+
+    return pairs, printed.set_index(["set", "phone"])
+
+
+def test_the_papers_tables_two_and_three(published):
+    pairs, printed = published[0]([1, 2]), published[1]
+    slips = {("complete", "ih", "t"): 15.35, ("stratified", "er", "er"): 86.55}
+    slips |= {("stratified", "ih", "eh"): 29.8, ("stratified", "eh", "ih"): 55.4}
+    for cell in product(SETS, pairs.phones, pairs.phones):
+        assert pairs.rate(*cell) == pytest.approx(slips.get(cell, printed.loc[cell[:2], cell[2]]), abs=0.0501)
+
+
+def test_the_papers_tables_five_and_six(published):
+    first, both = published[0]([1]), published[0]([1, 2])
+    assert [round(both.accuracy(phone), 1) for phone in ("ow", "ey", "ah", "s", "eh")] == [
+        70.1,
+        63.8,
+        54.5,
+        42.3,
+        14.0,
+    ]
+    assert [round(p.mean_length(name), 4) for p in (first, both) for name in SETS] == [
+        1.1015,
+        1.2729,
+        1.1022,
+        1.2734,
+    ]
+    assert [round(p.error_rate(name), 3) for p in (first, both) for name in SETS] == [
+        53.725,
+        32.416,
+        53.864,
+        32.427,
+    ]
+    assert [both.accuracy_oriented(name) for name in SETS] == [(36, 45), (30, 45)]

@@ -1,0 +1,66 @@
+import shutil
+
+import pandas as pd
+import pytest
+
+import robustmix
+from helpers import loudest
+
+SCRIPT = "<script>window.hacked=1</script>"
+
+
+def hostile(arrays):
+    return [f"{text} {SCRIPT}" for text in loudest(arrays)]
+
+
+@pytest.fixture(scope="module")
+def folder(tones, tmp_path_factory):
+    out = tmp_path_factory.mktemp("report")
+    options = {"tir": [0, 20], "snr": [0, 20], "names": ["=plain $x^$", SCRIPT]}
+    robustmix.sweep(["talkers", "noise"], [loudest, hostile], tones, out, command=f"run {tones}", **options)
+    return out
+
+
+def test_the_page_in_a_browser(folder):
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if not chromium:
+        pytest.skip("needs chromium on the PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=chromium, args=["--disable-background-networking"]
+        )
+        page, complaints, requests = browser.new_page(), [], []
+        page.on("console", lambda message: complaints.append(message.text))
+        page.on("pageerror", lambda error: complaints.append(str(error)))
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto((folder / "report.html").as_uri())
+        page.click("h1")
+        played = page.evaluate(
+            """async () => {
+                const clip = document.querySelector("details[open] audio");
+                await clip.play();
+                await new Promise(done => clip.addEventListener("ended", done));
+                return clip.currentTime;
+            }"""
+        )
+        assert played > 0.5
+        assert SCRIPT in page.inner_text(".take")
+        assert page.evaluate("[window.hacked, document.scripts.length]") == [None, 0]
+        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 500)")
+        browser.close()
+    assert complaints == []
+    assert [url for url in requests if not url.startswith("data:")] == [(folder / "report.html").as_uri()]
+
+
+def test_a_private_report_holds_no_audio_text_names_or_paths(folder, tones, tmp_path):
+    robustmix.write_report([folder], tmp_path, private=True)
+    for secret in ("<audio", "s0u", ">s1<", str(tones), "<ins>"):
+        assert secret in (folder / "report.html").read_text()
+        assert secret not in (tmp_path / "report.html").read_text()
+    assert (tmp_path / "summary.csv").read_text() == (folder / "summary.csv").read_text()
+
+
+def test_a_name_stays_text_in_a_spreadsheet(folder):
+    assert pd.read_csv(folder / "summary.csv").model[0] == "'=plain $x^$"

@@ -1,0 +1,282 @@
+import copy
+import json
+import shutil
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+import soundfile
+import torch
+from speechbrain.augment.augmenter import Augmenter
+from speechbrain.dataio.dataloader import make_dataloader
+from speechbrain.dataio.dataset import DynamicItemDataset
+
+import robustmix
+from helpers import RATE, ROOT, SMALL, make_corpus, noise, power_db, run, train
+from robustmix import audio
+from robustmix.augment import AddNoise, Curriculum, Policy, Speed
+from robustmix.models import CRDNN
+from robustmix.models.transcriber import padded
+from robustmix.training import AugmentBatch, AugmentItem, SharedEpochCounter
+from robustmix.training.data import LengthBatches, collate
+from robustmix.training.lanes import Lanes
+from robustmix.training.muon import Muon
+
+SHIPPED = sorted(str(path.relative_to(ROOT)) for path in ROOT.glob("hparams/**/*.yaml"))
+
+
+def weights(folder):
+    return torch.load(folder / "model" / "model.ckpt")
+
+
+def recipe(data, out, options):
+    script = f"{ROOT}/recipes/train.py {ROOT}/hparams/crdnn.yaml"
+    return f"{script} --data_folder {data} --output_folder {out} {SMALL} {options}".split()
+
+
+def test_a_run_learns_and_leaves_both_sweeps(trained):
+    rates = pd.read_csv(trained / "summary.csv").query("unit == 'word'").set_index("condition")
+    assert set(rates.index) == {"clean", "FF", "FM", "MF", "MM", "babble", "white"}
+    assert rates.rate["clean"] < 15
+    assert rates.rate["FM"].iloc[0] > rates.rate["FM"].iloc[1]
+    record = json.loads((trained / "training.json").read_text())
+    assert not set(record["training speakers"]) & set(robustmix.load_results(trained).counts.speaker)
+
+
+@pytest.mark.parametrize("hparams", SHIPPED)
+def test_every_shipped_file_trains(hparams, tmp_path):
+    corpus = make_corpus(tmp_path / "corpus", speakers=8, utterances=1)
+    options = "--number_of_epochs 2 --train_fraction 1 --sweeps noise --noise white --snr 10 --sets 1"
+    assert run(f"train {ROOT / hparams} --data_folder {corpus} --output_folder {tmp_path}/out {options}") == 0
+    log = pd.read_csv(tmp_path / "out" / "train_log.csv")
+    assert (len(log), np.isfinite(log.train_loss).all()) == (2, True)
+    assert (tmp_path / "out" / "report.html").exists()
+
+
+def test_several_runs_end_in_one_report(training_tones, tmp_path):
+    train(
+        training_tones, tmp_path, "--number_of_epochs 1 --train_fraction 0.5 1 --sweeps noise --noise white"
+    )
+    assert list(pd.read_csv(tmp_path / "summary.csv").model.unique()) == ["crdnn 50%", "crdnn 100%"]
+
+
+def test_the_study_compares_orders_and_methods(training_tones, tmp_path):
+    options = (
+        "--number_of_epochs 2 --augmented_share 0.5 --curriculum augmented_then_clean --augmentations reverb"
+    )
+    assert (
+        run(f"study crdnn --data_folder {training_tones} --output_folder {tmp_path} {SMALL} {options}") == 0
+    )
+    names = ["augmented_then_clean seed 1", "augmented_then_clean seed 2", "reverb alone seed 1"]
+    for folder in (tmp_path, tmp_path / "validation"):
+        assert list(pd.read_csv(folder / "summary.csv").model.unique()) == names
+    assert "augmented: 1–1; clean: 2–2" in (tmp_path / "report.html").read_text()
+
+
+def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(training_tones, tmp_path):
+    options = "--number_of_epochs 8 --ckpt_interval_minutes 0.0005 --sweeps noise --noise white"
+    process = subprocess.Popen([sys.executable, *recipe(training_tones, tmp_path / "killed", options)])
+    while not (tmp_path / "killed" / "train_log.csv").exists() or not any(
+        tmp_path.glob("killed/save/*during*")
+    ):
+        assert process.poll() is None
+        time.sleep(0.01)
+    process.kill()
+    process.wait()
+    assert not (tmp_path / "killed" / "model").exists()
+    resumed, unbroken = (
+        weights(train(training_tones, tmp_path / name, options)) for name in ("killed", "whole")
+    )
+    torch.testing.assert_close(resumed, unbroken, atol=0, rtol=0)
+
+
+def test_two_ranks_train_on_gloo(training_tones, tmp_path):
+    launcher = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--nproc_per_node",
+        "2",
+        "--master_port",
+        "29612",
+    ]
+    subprocess.run(
+        [*launcher, *recipe(training_tones, tmp_path, "--number_of_epochs 5 --sweeps talkers")], check=True
+    )
+    log = pd.read_csv(tmp_path / "train_log.csv")
+    assert log.train_loss.iloc[-1] < log.train_loss.iloc[0]
+    assert len(robustmix.load_results(tmp_path).counts) == 24 * 5
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--rnn_size 32", "another rnn_size (64, now 32)"),
+        ("--tokens char", "another tokens"),
+        ("--number_of_epoch 3", "did you mean number_of_epochs?"),
+        ("--lr fast", "lr cannot be 'fast'"),
+        ("--curriculum sorted", "unknown curriculum sorted"),
+        ("--noise_folder nowhere", "nowhere"),
+        ("--freeze decoder", "cannot freeze decoder"),
+    ],
+)
+def test_a_changed_or_wrong_setting_is_refused(trained, training_tones, capsys, options, message):
+    same = f"--data_folder {training_tones} --output_folder {trained} {SMALL} --number_of_epochs 25"
+    order = "" if "curriculum" in options else "--curriculum clean"
+    assert run(f"train crdnn {same} {order} {options}") == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [("\nlr:", "\nlearning_rate:", "unknown key learning_rate"), ("    dropout:", "    drop:", "'drop'")],
+)
+def test_a_typo_in_an_hparams_file_is_refused(training_tones, tmp_path, capsys, old, new, message):
+    (tmp_path / "own.yaml").write_text((ROOT / "hparams" / "crdnn.yaml").read_text().replace(old, new))
+    assert run(f"train {tmp_path}/own.yaml --data_folder {training_tones} --output_folder {tmp_path}") == 2
+    assert message in capsys.readouterr().err
+
+
+def test_a_noise_cannot_be_both_trained_and_tested_on(training_tones, tmp_path, capsys):
+    for name in ("seen", "copy"):
+        audio.write(tmp_path / name / f"{name}.wav", noise())
+    options = f"--noise_folder {tmp_path}/seen --noise {tmp_path}/copy --output_folder {tmp_path}/out"
+    assert run(f"train crdnn --data_folder {training_tones} {options}") == 2
+    assert "both trained and tested on" in capsys.readouterr().err
+
+
+def test_a_target_that_cannot_fit_is_counted_and_a_long_file_refused(training_tones, tmp_path, capsys):
+    corpus = shutil.copytree(training_tones.parent, tmp_path / "corpus") / "manifest.csv"
+    speaker = json.loads(
+        train(corpus, tmp_path / "a", "--number_of_epochs 1").joinpath("training.json").read_text()
+    )
+    row = f",,odd.wav,{speaker['training speakers'][0]},,aa,,\n"
+    corpus.write_text(corpus.read_text() + "two_frames" + row)
+    soundfile.write(corpus.with_name("odd.wav"), noise(1200), RATE)
+    train(corpus, tmp_path / "b", "--number_of_epochs 1 --tokens char")
+    assert "too short for their transcripts: 1 (two_frames)" in (tmp_path / "b" / "report.html").read_text()
+    soundfile.write(corpus.with_name("odd.wav"), np.zeros(200 * RATE), RATE)
+    assert run(f"train crdnn --data_folder {corpus} --output_folder {tmp_path}/c") == 2
+    assert "up to 120 s, not two_frames (200 s)" in capsys.readouterr().err
+
+
+def test_fine_tuning_adds_letters_keeps_frozen_layers_and_reports_before_and_after(
+    trained, training_tones, tmp_path
+):
+    corpus = shutil.copytree(training_tones.parent, tmp_path / "client") / "manifest.csv"
+    rows = pd.read_csv(corpus)
+    rows.assign(wrd=rows.wrd.str.replace("aa", "ä")).to_csv(corpus, index=False)
+    options = (
+        f"--init_from {trained} --freeze encoder.cnn --number_of_epochs 25 --curriculum clean --sweeps noise"
+    )
+    tuned = train(corpus, tmp_path / "tuned", options)
+    clean = pd.read_csv(tuned / "summary.csv").query("condition == 'clean' and unit == 'word'")
+    assert list(clean.model) == ["before fine-tuning", "crdnn"]
+    assert clean.rate.iloc[1] < clean.rate.iloc[0] / 2
+    torch.testing.assert_close(*(weights(run_)["encoder.cnn.layers.0.weight"] for run_ in (tuned, trained)))
+
+
+def test_lanes_give_the_gradient_of_the_whole_batch():
+    network = CRDNN(5, rnn_size=8, rnn_layers=1).eval()
+    batch = collate(
+        [{"utterance": n, "sig": noise(4000 * n, seed=n), "tokens": [2, 3, 4][:n]} for n in (1, 2, 3)]
+    )
+
+    def loss_of(part):
+        return network.loss(network(part.sig, part.lengths), part.tokens, part.token_counts)
+
+    whole = torch.autograd.grad(loss_of(batch), list(network.parameters()))
+    torch.testing.assert_close(Lanes(2).backward(network, batch, loss_of, 0), loss_of(batch))
+    torch.testing.assert_close([w.grad for w in network.parameters()], list(whole), atol=1e-4, rtol=1e-3)
+
+
+def test_muon_equals_torchs():
+    ours = torch.nn.Parameter(torch.randn(128, 64))
+    theirs = copy.deepcopy(ours)
+    options = {"lr": 0.1, "weight_decay": 0.1}
+    optimisers = (
+        Muon([ours], [ours], torch.float32, **options),
+        torch.optim.Muon([theirs], adjust_lr_fn="match_rms_adamw", **options),
+    )
+    for _ in range(3):
+        ours.grad = torch.randn(128, 64)
+        theirs.grad = ours.grad.clone()
+        for optimiser in optimisers:
+            optimiser.step()
+    torch.testing.assert_close(ours, theirs, atol=0.01, rtol=0)
+
+
+def test_batches_hold_everything_once_and_resume_within_an_epoch(training_tones):
+    sampler = LengthBatches(robustmix.open_corpus(training_tones).test(), 8, seed=1, training=True)
+    first = list(sampler)
+    sampler.start_at(1, 3)
+    assert (sorted(index for batch in first for index in batch), list(sampler)) == (
+        list(range(72)),
+        first[3:],
+    )
+    sampler.start_at(2, 0)
+    assert (len(list(sampler)), list(sampler) != first) == (len(first), True)
+
+
+def test_workers_and_restarts_do_not_change_the_audio(tones):
+    def epochs(first, **loading):
+        counter = SharedEpochCounter(4)
+        counter.current = first - 1
+        item = AugmentItem(Curriculum("augmented_then_clean", Policy(tones), 4, 0.75), counter, seed=5)
+        rows = {
+            u.id: {"sig": u.load(), "spk_id": u.speaker, "n": u.length}
+            for u in robustmix.open_corpus(tones).test()
+        }
+        dataset = DynamicItemDataset(
+            rows, [{"func": item, "takes": ["sig", "id", "spk_id"], "provides": "noisy"}], ["noisy"]
+        )
+        loader = make_dataloader(dataset.filtered_sorted(sort_key="n"), batch_size=24, **loading)
+        return [batch.noisy.data for _ in counter for batch in loader]
+
+    plain = epochs(1)
+    assert not torch.equal(plain[0][:, :8000], plain[1][:, :8000])
+    assert plain[3][:, :700].abs().max() < 0.01 < plain[2][:, :700].abs().max()
+    torch.testing.assert_close(epochs(3), plain[2:], atol=0, rtol=0)
+    for loading in ({}, {"persistent_workers": True, "multiprocessing_context": "spawn"}):
+        torch.testing.assert_close(epochs(1, num_workers=2, **loading), plain, atol=0, rtol=0)
+
+
+def test_inside_an_augmenter_each_row_gets_its_ratio_and_padding_stays_zero():
+    wavs, lengths = padded([noise(RATE), noise(4 * RATE)])
+    augmenter = Augmenter(augmentations=[AugmentBatch(AddNoise("white", 0))])
+    torch.manual_seed(0)
+    noisy, _ = augmenter(wavs, lengths / wavs.shape[1])
+    assert not noisy[0, RATE:].any()
+    for clean, row, length in zip(wavs.numpy(), noisy.numpy(), lengths, strict=True):
+        assert power_db(clean[:length]) - power_db((row - clean)[:length]) == pytest.approx(0, abs=0.01)
+    torch.manual_seed(0)
+    torch.testing.assert_close(augmenter(wavs[:1, :RATE], torch.ones(1))[0][0], noisy[0, :RATE])
+    slow, relative = AugmentBatch(Speed(0.8))(wavs, lengths / wavs.shape[1])
+    assert (relative * slow.shape[1]).tolist() == [20_000, 80_000]
+
+
+def test_the_plug_in_recipe_runs(training_tones, tmp_path):
+    folder = ROOT / "recipes" / "plug_in"
+    options = [
+        "--train_csv",
+        training_tones,
+        "--data_folder",
+        training_tones.parent,
+        "--output_folder",
+        tmp_path,
+    ]
+    rows = pd.read_csv(training_tones)
+    rows.assign(wav="$data_folder/" + rows.wav).to_csv(training_tones.with_name("stock.csv"), index=False)
+    options[1] = training_tones.with_name("stock.csv")
+    subprocess.run(
+        [sys.executable, folder / "train.py", folder / "hparams.yaml", *options, "--number_of_epochs", "4"],
+        check=True,
+    )
+    losses = [
+        float(line.rpartition(" ")[2]) for line in (tmp_path / "train_log.txt").read_text().splitlines()
+    ]
+    assert (len(losses), losses[-1] < losses[0]) == (4, True)
