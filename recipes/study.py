@@ -56,7 +56,9 @@ def main(files: Sequence[Path], options: dict[str, list[str]], command: str = ""
     if len(files) > 1:
         raise InputError("a study takes one hparams file")
     runs, folder = plan_study(files[0], options)
-    jobs = [evaluation.job for evaluation in train(runs, command)]
-    private = jobs[0].settings.private
-    api.write_report([validate(job, command) for job in jobs], folder / "validation", private=private)
+    validations, private = [], False
+    for job in train(runs, command):
+        validations.append(validate(job, command))
+        private = job.settings.private
+    api.write_report(validations, folder / "validation", private=private)
     api.write_report([run.folder for run in runs], folder, private=private)

@@ -7,7 +7,7 @@ Without data, the synthetic demo corpus is used. Run the same command again to r
 """
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -26,7 +26,8 @@ from robustmix.training.export import export
 from robustmix.training.job import Job
 
 
-def train(runs: Sequence[Run], command: str) -> list[Evaluation]:
+def train(runs: Sequence[Run], command: str) -> Iterator[Job]:
+    """Train and measure each run in turn, and yield it when it is done."""
     corpora, audio = cache(open_corpus), AudioCache()
 
     # Read and check everything for every run first: data, tokenizer, model, noises and the test plan.
@@ -41,7 +42,8 @@ def train(runs: Sequence[Run], command: str) -> list[Evaluation]:
         )
         evaluations.append(Evaluation(Job(run.name, settings, corpus, audio)))
 
-    for run, evaluation in zip(runs, evaluations, strict=True):
+    for run in runs:
+        evaluation = evaluations.pop(0)
         with parallel.shared_folder(run.folder):
             evaluation.job.start()
             trainer = Trainer(evaluation.job)
@@ -51,12 +53,11 @@ def train(runs: Sequence[Run], command: str) -> list[Evaluation]:
             parallel.everyones(None)
             evaluation.run(command)
             api.write_report([run.folder], run.folder, private=evaluation.job.settings.private)
-    return evaluations
+        yield evaluation.job
 
 
 def main(files: Sequence[Path], options: dict[str, list[str]], command: str = "") -> None:
     runs, folder = plan_runs(files, options)
-    evaluations = train(runs, command)
+    private = max(job.settings.private for job in train(runs, command))
     if len(runs) > 1:
-        private = any(evaluation.job.settings.private for evaluation in evaluations)
         api.write_report([run.folder for run in runs], folder, private=private)

@@ -228,6 +228,7 @@ def build_corpus(
     from robustmix.audiobook.book import read_book
 
     files, texts = audio.gather(_listed(paths)), [Path(path) for path in _listed(book)]
+    files = [path for path in files if not path.resolve().is_relative_to(Path(out, "audio").resolve())]
     words = read_book(texts)
     recognizer = load_recognizer(model, language=language, **options)
     with claimed(Path(out)):

@@ -123,8 +123,8 @@ def require_same(folder: Path, stored: dict[str, Any], wanted: dict[str, Any]) -
             )
 
 
-def pin_settings(path: Path, settings: dict[str, Any], outputs: tuple[str, ...] = ()) -> None:
-    """Record a job's settings, or check them against the record when the job resumes.
+def check_settings(path: Path, settings: dict[str, Any], outputs: tuple[str, ...] = ()) -> None:
+    """Check a job's settings against their record in `path`, if the job has been started before.
 
     `outputs` are names that the job will write beside `path`; someone else's files there are refused.
     """
@@ -134,6 +134,11 @@ def pin_settings(path: Path, settings: dict[str, Any], outputs: tuple[str, ...] 
     for name in outputs:
         if (path.parent / name).exists():
             raise InputError(f"{path.parent / name} exists and would be overwritten: use another folder")
+
+
+def pin_settings(path: Path, settings: dict[str, Any], outputs: tuple[str, ...] = ()) -> None:
+    """`check_settings`, and then record them."""
+    check_settings(path, settings, outputs)
     write_json(path, settings)
 
 

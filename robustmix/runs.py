@@ -40,7 +40,11 @@ class Run:
             raise InputError(f"{self.hparams_file}: {first_line(error)}") from None
         values = {**loaded, **self.overrides, "output_folder": self.folder}
         settings = Settings(**{key: converted(key, value) for key, value in values.items() if key in KEYS})
-        if not settings.data_folder and settings.demo_epochs and "number_of_epochs" not in self.overrides:
+        if (
+            settings.data_folder in (None, "demo")
+            and settings.demo_epochs
+            and "number_of_epochs" not in self.overrides
+        ):
             settings = replace(settings, number_of_epochs=settings.demo_epochs)
         return settings
 

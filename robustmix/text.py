@@ -8,12 +8,18 @@ from itertools import product
 from num2words import CONVERTER_CLASSES, num2words
 from rapidfuzz.distance import Levenshtein
 
-_NUMERAL = re.compile(r"([$£€]?)(\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:[.,:](\d+))?(?:(st|nd|rd|th|s)\b)?( ?%)?")
+_ENGLISH_NUMERAL = re.compile(
+    r"([$£€]?)(\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:[.:](\d+))?(?:['’]?(st|nd|rd|th|s)\b)?"
+    r"( (?:thousand|[mb]illion|trillion)\b)?( ?%)?"
+)
+_OTHER_NUMERAL = re.compile(r"(\d{1,3}(?:[ .\xa0\u202f]\d{3})+(?!\d)|\d+)(?:,(\d+))?( ?%)?")
+_PERCENT = {"fi": "prosenttia", "sv": "procent", "de": "prozent", "fr": "pour cent", "es": "por ciento"}
+_TAG = re.compile(r"<[a-z_-]+>|\[[a-z_-]+\]")
 _LONE_APOSTROPHE = re.compile(r"(?<!\w)'|'(?!\w)")
 _PLAIN = re.compile(r"[a-z ]*")
 _TITLES = {"mr": "mister", "mrs": "missus", "dr": "doctor"}
-_CURRENCIES = {"$": ("dollar", "cent"), "£": ("pound", "penny"), "€": ("euro", "cent")}
-_LONGEST_NUMBER = 15
+_CURRENCIES = {"$": ("dollar", "cents"), "£": ("pound", "pence"), "€": ("euro", "cents")}
+_LONGEST_NUMBER = 24
 
 
 class _Letters(dict[int, str]):
@@ -30,15 +36,16 @@ _LETTERS = _Letters({ord(apostrophe): "'" for apostrophe in "'’‘ʼ`"})
 
 def clean(text: str) -> str:
     """Lower case, without punctuation. Accents, digits and apostrophes inside words stay."""
-    text = unicodedata.normalize("NFKC", text).lower().translate(_LETTERS)
+    text = unicodedata.normalize("NFKC", text.replace("´", "'")).lower().translate(_LETTERS)
     return " ".join(_LONE_APOSTROPHE.sub(" ", text).split())
 
 
 def normalise(text: str, language: str | None = "en") -> str:
-    """`clean`, with numerals spelled out where the language is known."""
+    """`clean`, without tags such as [noise], and with numerals spelled out where the language is known."""
     text = text.lower()
     if not _PLAIN.fullmatch(text):
-        text = clean(_NUMERAL.sub(lambda found: f" {_readings(found[0], language)[0]} ", text))
+        text = _TAG.sub(" ", text.replace("&", " and ") if language == "en" else text)
+        text = clean(_numerals(language).sub(lambda found: f" {_readings(found[0], language)[0]} ", text))
     words = text.split()
     return " ".join([_TITLES.get(word, word) for word in words] if language == "en" else words)
 
@@ -52,11 +59,11 @@ def normalise_against(hypothesis: str, reference: str, language: str | None = "e
     """
     parts: list[tuple[str, ...]] = []
     hypothesis, done = hypothesis.lower(), 0
-    for found in _NUMERAL.finditer(hypothesis):
+    for found in _numerals(language).finditer(hypothesis):
         parts += [(normalise(hypothesis[done : found.start()], language),), _readings(found[0], language)]
         done = found.end()
     parts.append((normalise(hypothesis[done:], language),))
-    numerals = [found[0] for found in _NUMERAL.finditer(reference.lower())]
+    numerals = [found[0] for found in _numerals(language).finditer(reference.lower())]
     if len(parts) == 1 and not numerals:
         return parts[0][0]
 
@@ -81,34 +88,56 @@ def describe(language: str) -> str:
     """The normaliser in a sentence, for reports."""
     numerals = f"numerals spelled out ({language})" if language in CONVERTER_CLASSES else "numerals kept"
     titles = ", Mr, Mrs and Dr written in full" if language == "en" else ""
-    return f"Unicode NFKC, lower case, no punctuation but apostrophes inside words, {numerals}{titles}"
+    always = "Unicode NFKC, lower case, no tags such as [noise], no punctuation but apostrophes inside words"
+    return f"{always}, {numerals}{titles}"
+
+
+def _numerals(language: str | None) -> re.Pattern[str]:
+    return _ENGLISH_NUMERAL if language == "en" else _OTHER_NUMERAL
 
 
 @lru_cache(maxsize=4096)
 def _readings(numeral: str, language: str | None) -> tuple[str, ...]:
     """The ways to say a numeral, the usual one first."""
-    found = _NUMERAL.fullmatch(numeral)
+    found = _numerals(language).fullmatch(numeral)
     if not found or language not in CONVERTER_CLASSES or len(numeral) > _LONGEST_NUMBER:
         return (clean(numeral),)
-    currency, whole, fraction, suffix, percent = found.groups()
     if language != "en":
-        return (clean(" ".join(num2words(int(n), lang=language) for n in re.findall(r"\d+", numeral))),)
+        whole, fraction, percent = found.groups()
+        spelled = _cardinal(re.sub(r"\D", "", whole), fraction, language)
+        return (clean(f"{spelled} {_PERCENT.get(language or '', '') if percent else ''}"),)
 
+    currency, whole, fraction, suffix, scale, percent = found.groups()
     readings = _english(whole.replace(",", ""), suffix, may_be_year="," not in whole and not currency)
     unit, coin = _CURRENCIES.get(currency, ("", ""))
-    unit += "s" if unit and whole != "1" else ""
+    unit = f"{scale or ''} {unit}{'s' if unit and (scale or whole != '1') else ''}".strip()
     if fraction:
         decimals = [f"point {' '.join(num2words(int(d)) for d in fraction)} {unit}"]
         pair = [f"{unit} {words}" for words in _english(fraction, None, may_be_year=False)]
-        if unit:
-            pair += [f"{unit} {link} {num2words(int(fraction))} {coin}s" for link in ("", "and")]
+        if currency and not scale:
+            pair += [f"{unit} {link} {num2words(int(fraction))} {coin}" for link in ("", "and")]
         if not int(fraction):
             pair = [unit, "o'clock", *pair]
-        endings = pair + decimals if unit or ":" in numeral else decimals + pair
+        endings = pair + decimals if (currency and not scale) or ":" in numeral else decimals + pair
     else:
         endings = [unit]
+    if currency and fraction and not scale and not int(whole):
+        readings, endings = [""], [f"{num2words(int(fraction))} {coin}"]
     signs = ["percent", "per cent"] if percent else [""]
     return tuple(dict.fromkeys(clean(" ".join(words)) for words in product(readings, endings, signs)))
+
+
+def _cardinal(whole: str, fraction: str | None, language: str | None) -> str:
+    """Large numbers stay digits: in some languages num2words fails or never returns on them."""
+    written = f"{whole}.{fraction}" if fraction else whole
+    try:
+        return (
+            num2words(float(written) if fraction else int(whole), lang=language)
+            if len(whole) <= 6
+            else written
+        )
+    except (TypeError, KeyError, IndexError, ValueError, NotImplementedError):
+        return written
 
 
 def _english(digits: str, suffix: str | None, may_be_year: bool) -> list[str]:

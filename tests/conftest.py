@@ -1,11 +1,17 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
 import torch
 from hypothesis import settings
+from speechbrain.utils.importutils import LazyModule
 
 from helpers import make_corpus, train
+
+# Hypothesis inspects every loaded module, which would make SpeechBrain's stand-ins import absent packages.
+for name in [name for name, module in sys.modules.items() if isinstance(module, LazyModule)]:
+    del sys.modules[name]
 
 settings.register_profile("quick", max_examples=60, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")

@@ -162,7 +162,7 @@ def test_timit_in_its_own_layout_and_both_protocols(tmp_path, case):
             (tmp_path / case(f"{speaker}/{name}.phn")).write_text("0 4000 h#\n4000 15000 ix\n")
             (tmp_path / case(f"{speaker}/{name}.txt")).write_text("0 16000 It is.")
     full = read(tmp_path)
-    assert [(u.id, u.sex) for u in full][::3] == [("mdab0_sa1", "M"), ("fxyz0_sx9", "F")]
+    assert [(u.id, u.sex) for u in full][::3] == [("fxyz0_sa1", "F"), ("mdab0_sx9", "M")]
     assert {(u.text, u.phones, u.phone_ends, len(u.load())) for u in full} == {
         ("It is.", ("h#", "ix"), (4000, 15_000), RATE)
     }

@@ -62,5 +62,14 @@ def test_a_private_report_holds_no_audio_text_names_or_paths(folder, tones, tmp_
     assert (tmp_path / "summary.csv").read_text() == (folder / "summary.csv").read_text()
 
 
+def test_a_report_replaces_an_earlier_one_whole_and_nothing_else(folder, tones, tmp_path):
+    robustmix.write_report([folder], tmp_path / "out")
+    robustmix.sweep("noise", loudest, tones, tmp_path / "out", noise="white", snr=0)
+    assert not [*tmp_path.glob("out/differences.csv"), *tmp_path.glob("out/figures/talkers.*")]
+    (tmp_path / "summary.csv").write_text("mine")
+    with pytest.raises(robustmix.InputError, match="would be overwritten"):
+        robustmix.write_report([folder], tmp_path)
+
+
 def test_a_name_stays_text_in_a_spreadsheet(folder):
     assert pd.read_csv(folder / "summary.csv").model[0] == "'=plain $x^$"

@@ -93,6 +93,8 @@ def test_leakage_counts_the_interferers_words_above_chance():
         ("three point one four per cent", "3.14%"),
         ("the nineteen sixties", "the 1960s"),
         ("at seven thirty", "at 7:30"),
+        ("two point five million dollars or fifty cents", "$2.5 million or $0.50"),
+        ("[noise] it's r and d <unk> of the nineteen twenties", "It´s R&D of the 1920's"),
     ],
 )
 def test_spelling_of_numbers_case_and_punctuation_is_no_error(reference, hypothesis):
@@ -108,6 +110,8 @@ def test_other_languages_keep_their_letters():
         text.normalise("»Seitsema\u0308n VELJESTÄ», vaa'an 25.", "fi")
         == "seitsemän veljestä vaa'an kaksikymmentäviisi"
     )
+    assert text.normalise("10 000 ja 3,5 %", "fi") == "kymmenentuhatta ja kolme pilkku viisi prosenttia"
+    assert text.normalise("1234567", "am") == "1234567"
     assert text.normalise("नमस्ते। Straße 7", None) == "नमस्ते straße 7"
 
 

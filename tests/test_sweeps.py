@@ -102,13 +102,13 @@ def test_a_stopped_sweep_shows_nothing_partial_and_resumes(tones, tmp_path):
         robustmix.load_results(tmp_path / "a")
     limit = None
     resumed = stored([flaky], tones, tmp_path / "a", tir=[0, 6])
-    assert calls == [5] * 24
+    assert calls == [5] * (24 + 2)  # Two utterances are played again, to see that the model is the same.
     pd.testing.assert_frame_equal(
         ordered(resumed), ordered(stored([flaky], tones, tmp_path / "b", tir=[0, 6]))
     )
     calls.clear()
     stored([flaky], tones, tmp_path / "a", tir=[0, 3, 6])
-    assert calls == [2] * 24
+    assert calls == [5, 5] + [2] * 24
 
 
 def test_other_settings_or_another_model_are_not_mixed_into_a_folder(tones, tmp_path):
@@ -117,6 +117,22 @@ def test_other_settings_or_another_model_are_not_mixed_into_a_folder(tones, tmp_
         stored([loudest], tones, tmp_path, tir=[0], seed=1)
     with pytest.raises(InputError, match="another model named loudest"):
         stored([robustmix.load_recognizer(deaf, name="loudest")], tones, tmp_path, tir=[0])
+
+
+def test_changed_audio_or_a_function_with_other_weights_is_noticed(tones, tmp_path):
+    def engine(words):
+        return lambda arrays: [words] * len(arrays)
+
+    corpus = shutil.copytree(tones.parent, tmp_path / "corpus")
+    stored([engine("aa")], corpus, tmp_path / "a", tir=[0])
+    stored([engine("")], corpus, tmp_path / "b", tir=[0])
+    with pytest.raises(InputError, match="other outputs"):
+        stored([engine("")], corpus, tmp_path / "a", tir=[0])
+    with pytest.raises(InputError, match="different outputs"):
+        robustmix.load_results(tmp_path / "a", tmp_path / "b")
+    audio.write(corpus / "s0u0.wav", audio.read(corpus / "s0u0.wav")[::-1])
+    with pytest.raises(InputError, match="another data"):
+        stored([engine("aa")], corpus, tmp_path / "a", tir=[0])
 
 
 def test_runs_are_joined_only_if_their_mixtures_are_the_same(tones, tmp_path):
@@ -237,6 +253,7 @@ def test_a_users_manifest_is_never_overwritten(tones, capsys):
     ("rows", "options", "message"),
     [
         (["a,ok.wav,s1,,x", "b,ok.wav,s2,,x"], "", "no sex labels"),
+        (["a,ok.wav,,F,x", "b,ok.wav,,F,x"], "", "needs speaker labels"),
         (["a,ok.wav,s1,F,x", "b,ok.wav,s1,F,x"], "", "one speaker only"),
         (["a,ok.wav,s1,F,x", "b,ok.wav,s2,M,x"], "--pairs FF", "pair FF cannot be made"),
         (["a,ok.wav,s1,F,x", "b,nan.wav,s2,M,x"], "", "nan.wav holds NaN"),

@@ -63,6 +63,14 @@ def test_several_runs_end_in_one_report(training_tones, tmp_path):
     assert list(pd.read_csv(tmp_path / "summary.csv").model.unique()) == ["crdnn 50%", "crdnn 100%"]
 
 
+def test_models_with_names_of_their_own_are_never_pooled(trained, training_tones, tmp_path):
+    assert (
+        run(f"sweep noise {trained} {trained} --names a b --snr 0 --data {training_tones} --out {tmp_path}")
+        == 0
+    )
+    assert set(pd.read_csv(tmp_path / "differences.csv").difference) == {0}
+
+
 def test_the_study_compares_orders_and_methods(training_tones, tmp_path):
     options = (
         "--number_of_epochs 2 --augmented_share 0.5 --curriculum augmented_then_clean --augmentations reverb"
@@ -190,7 +198,8 @@ def test_lanes_give_the_gradient_of_the_whole_batch():
         return network.loss(network(part.sig, part.lengths), part.tokens, part.token_counts)
 
     whole = torch.autograd.grad(loss_of(batch), list(network.parameters()))
-    torch.testing.assert_close(Lanes(2).backward(network, batch, loss_of, 0), loss_of(batch))
+    with (lanes := Lanes(2)).running():
+        torch.testing.assert_close(lanes.backward(network, batch, loss_of, 0), loss_of(batch))
     torch.testing.assert_close([w.grad for w in network.parameters()], list(whole), atol=1e-4, rtol=1e-3)
 
 

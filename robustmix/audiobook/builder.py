@@ -35,6 +35,12 @@ _LEAST_FOUND = 0.1
 """If less than this share of the speech gets a label, the book or the language is wrong."""
 _LETTERS_A_SECOND = (3, 30)
 _LONGEST_JOIN_S = 1.5
+_OUTPUTS = (
+    *(f"{name}.csv" for name in ("manifest", "train", "valid", "test", "dropped")),
+    "audio",
+    "recordings",
+    FACTS,
+)
 
 
 @dataclass(frozen=True)
@@ -87,7 +93,7 @@ def add_book(
     pin_settings(
         out / "job.json",
         {"job": "audiobook"},
-        ("manifest.csv", "audio", "recordings", "train.csv", "test.csv"),
+        _OUTPUTS,
     )
     sources = {digest(path)[:10]: path for path in recordings}
     for stored in out.glob("recordings/*.json"):

@@ -36,6 +36,8 @@ class Entry:
     start: float = 0
     stop: float | None = None
     in_seconds: bool = False
+    rough_stop: bool = False
+    """`stop` is a rounded duration: within half a second of the file's end, it means the end."""
     channel: int | None = None
     phones: Sequence[str] = ()
     phone_ends: Sequence[float] = ()
@@ -107,8 +109,14 @@ def _utterance(entry: Entry, frames: int, rate: int, channels: int) -> Utterance
         raise InputError("start and stop count whole samples, not seconds")
     start = round(entry.start * scale)
     stop = frames if entry.stop is None else round(entry.stop * scale)
+    if entry.rough_stop and stop > frames - rate / 2:
+        stop = frames
     if start >= min(stop, frames) or stop > frames + _OVERRUN_S * rate:
         raise InputError(f"samples {start} to {stop} do not lie within the {frames} of {entry.path}")
+    if entry.stop is not None and stop - start < rate / 100:
+        raise InputError(
+            f"samples {start} to {stop} last under 10 ms: start and stop count samples, not seconds"
+        )
     stop = min(stop, frames)
     if entry.channel is not None and entry.channel >= channels:
         raise InputError(f"{entry.path} has no channel {entry.channel}; channels count from 0")

@@ -41,13 +41,17 @@ def open_corpus(
         corpus = corpus or an4.find(path) or librispeech.find(path) or timit.find(path, timit_protocol)
     corpus = corpus or _listed(path)
 
-    def annotated(read: Callable[[], list[Utterance]]) -> list[Utterance]:
+    def annotated(split: str, read: Callable[[], list[Utterance]]) -> list[Utterance]:
         utterances = read()
         if lexicon:
             utterances = pronounce(utterances, read_lexicon(Path(lexicon)))
-        return with_timings(utterances, Path(timings)) if timings and utterances else utterances
+        if timings:
+            utterances = with_timings(utterances, Path(timings))
+            if split in ("test", WHOLE) and utterances and not any(u.phone_ends for u in utterances):
+                raise InputError(f"{timings} has no times for any utterance, such as {utterances[0].id}")
+        return utterances
 
-    corpus.readers = {split: partial(annotated, read) for split, read in corpus.readers.items()}
+    corpus.readers = {split: partial(annotated, split, read) for split, read in corpus.readers.items()}
     return corpus
 
 
@@ -60,8 +64,11 @@ def _listed(path: Path) -> Corpus:
         def first(stems: list[str], suffixes: tuple[str, ...]) -> Path | None:
             return next((inside[n] for s in suffixes for stem in stems if (n := stem + s) in inside), None)
 
-        splits = {split: p for split, stems in _SPLITS.items() if (p := first(stems, (*_MANIFESTS, "")))}
-        sources = splits or {WHOLE: first(["manifest", "cuts", "supervisions"], _MANIFESTS) or path}
+        def splits(suffixes: tuple[str, ...]) -> dict[str, Path]:
+            return {split: found for split, stems in _SPLITS.items() if (found := first(stems, suffixes))}
+
+        whole = first(["manifest", "cuts", "supervisions"], _MANIFESTS)
+        sources = splits(_MANIFESTS) or ({WHOLE: whole} if whole else splits(("",))) or sources
     facts_file = (path if path.is_dir() else path.parent) / FACTS
     stated = read_json(facts_file) if facts_file.exists() else {}
     return Corpus(

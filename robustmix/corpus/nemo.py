@@ -29,6 +29,7 @@ def read(path: Path, items: Sequence[tuple[str, dict[str, Any]]]) -> Iterator[En
         if item.get("offset") is not None:
             entry.start = number(item["offset"], place, "offset")
             entry.id += f"@{entry.start:.3f}"
-            if item.get("duration"):
-                entry.stop = entry.start + number(item["duration"], place, "duration")
+        if item.get("duration"):
+            entry.stop = entry.start + number(item["duration"], place, "duration")
+            entry.rough_stop = item.get("offset") is None
         yield entry

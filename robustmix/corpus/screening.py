@@ -1,6 +1,7 @@
 """Checks that need the samples themselves, made before any long work."""
 
 import logging
+import zlib
 from collections.abc import Sequence
 
 from tqdm import tqdm
@@ -19,13 +20,18 @@ def refuse_longer(utterances: Sequence[Utterance], limit_s: float, purpose: str)
         )
 
 
-def sounding(utterances: Sequence[Utterance], load: AudioCache) -> tuple[list[Utterance], list[str]]:
-    """Decode everything, which finds damaged files. Returns the utterances with sound, and notes."""
+def sounding(utterances: Sequence[Utterance], load: AudioCache) -> tuple[list[Utterance], list[str], int]:
+    """Decode everything, which finds damaged files. Returns those with sound, notes, and a checksum."""
     progress = tqdm(utterances, "checking audio", unit="utt", leave=False, disable=None, delay=1)
-    silent = {utterance.id: None for utterance in progress if not load(utterance).any()}
+    silent, checksum = dict[str, None](), 0
+    for utterance in progress:
+        if (samples := load(utterance)).any():
+            checksum = zlib.crc32(samples.data, checksum)
+        else:
+            silent[utterance.id] = None
     if len(silent) == len(utterances):
         raise InputError(f"all the audio is silent: {some(silent)}")
-    return [u for u in utterances if u.id not in silent], left_out(list(silent), "silent")
+    return [u for u in utterances if u.id not in silent], left_out(list(silent), "silent"), checksum
 
 
 def left_out(names: Sequence[str], reason: str) -> list[str]:

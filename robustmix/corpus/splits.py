@@ -27,13 +27,13 @@ def by_voice(utterances: Sequence[Utterance]) -> dict[str, list[Utterance]]:
 def hold_out(
     utterances: Sequence[Utterance], share: float, at_least: int = 1
 ) -> tuple[list[Utterance], list[Utterance]]:
-    """(kept, held): `share` of the speakers of each sex are held, and `at_least` where the sex has many."""
+    """(kept, held): `share` of the speakers of each sex are held, or `at_least` if that is at most a third."""
     sexes = {voice: max(u.sex for u in spoken) for voice, spoken in by_voice(utterances).items()}
     held: set[str] = set()
     for sex in set(sexes.values()):
         voices = sorted((voice for voice in sexes if sexes[voice] == sex), key=stable_hash)
-        held.update(voices[: min(max(round(share * len(voices)), at_least), len(voices) // 2)])
-    held = held or {min(sexes, key=stable_hash)}
+        held.update(voices[: max(round(share * len(voices)), min(at_least, len(voices) // 3))])
+    held = held if 0 < len(held) < len(sexes) else {min(sexes, key=stable_hash)}
     return [u for u in utterances if u.voice not in held], [u for u in utterances if u.voice in held]
 
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 from praatio import textgrid
@@ -81,7 +82,7 @@ def with_timings(utterances: Sequence[Utterance], source: Path) -> list[Utteranc
     else:
         filed.update({name: [spans] for name, spans in read_ctm(source).items()})
 
-    timed = []
+    timed, spans_s = [], lru_cache(maxsize=64)(_spans_s)
     for utterance in utterances:
         name = utterance.id if utterance.id in filed else Path(utterance.path).stem
         if name not in filed:
@@ -90,7 +91,7 @@ def with_timings(utterances: Sequence[Utterance], source: Path) -> list[Utteranc
         if len(filed[name]) > 1:
             raise InputError(f"{source} has several files for {name}: name each after its utterance's ID")
         found = filed[name][0]
-        spans = _spans_s(found, utterance.rate) if isinstance(found, Path) else found
+        spans = spans_s(found, utterance.rate) if isinstance(found, Path) else found
         if name != utterance.id and (utterance.start or _shares_file(utterance)):
             offset = utterance.start / utterance.rate
             inside = [span for span in spans if 0 <= (span[0] + span[1]) / 2 - offset < utterance.duration_s]
@@ -101,8 +102,6 @@ def with_timings(utterances: Sequence[Utterance], source: Path) -> list[Utteranc
         except InputError as error:
             raise InputError(f"{source}, {name}: {error}") from None
         timed.append(replace(utterance, phones=tuple(map(phones.tidy, labels)), phone_ends=ends))
-    if not any(utterance.phone_ends for utterance in timed):
-        raise InputError(f"{source} has no times for any utterance, such as {utterances[0].id}")
     return timed
 
 

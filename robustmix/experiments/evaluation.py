@@ -11,7 +11,7 @@ from robustmix.errors import InputError
 from robustmix.experiments.alignment import align
 from robustmix.experiments.conditions import NOISES
 from robustmix.experiments.judge import Judge
-from robustmix.experiments.phone_pairs import PhoneOptions, run_phone_pairs
+from robustmix.experiments.phone_pairs import PhoneOptions, TooLittleToMix, run_phone_pairs
 from robustmix.experiments.plan import Plan, SweepOptions
 from robustmix.experiments.sweep import run_sweep
 from robustmix.files import digest
@@ -52,7 +52,6 @@ class Evaluation:
         models = [load_recognizer(folder, device=self.job.device)]
         if settings.init_from:
             general = load_recognizer(settings.init_from, name="before fine-tuning", device=self.job.device)
-            general.details.pop("group", None)
             models.insert(0, general)
         run_sweep(self.plan, models, folder, command)
         if "phones" in self.sweeps:
@@ -64,13 +63,17 @@ class Evaluation:
                     folder,
                     command,
                 )
-            except InputError as error:
+            except TooLittleToMix as error:
                 logger.warning("The phone-pair experiment is left out: %s", error)
 
     def _timed(self, model: Model) -> Plan:
         utterances: list[Utterance] = self.plan.utterances
         if any(utterance.phone_ends for utterance in utterances):
             return self.plan
+        if self.job.network.ctc is None:
+            raise TooLittleToMix(
+                "the corpus has no phone times, and the model no CTC output to find them with"
+            )
         plan = Plan(self.job.corpus, [], self.plan.options, align(model, utterances)[0], self.job.load)
         plan.notes.append(
             "Phone times are model-labelled: they come from aligning with the model under test."

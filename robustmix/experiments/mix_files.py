@@ -29,14 +29,26 @@ from robustmix.tables import read_table
 _SETTINGS, _ABOUT = "mix.json", "about.json"
 _COLUMNS = ["source_id", "interferer_id", "condition", "level_db", "set", "signature"]
 _ID_KEYS = ["id", "utt_id", "utterance", "audio", "audio_filepath", "wav", "path", "file", "filename"]
-_TEXT_KEYS = ["pred_text", "hypothesis", "hyp", "prediction", "text", "transcript", "transcription", "wrd"]
+_TEXT_KEYS = [
+    "pred_text",
+    "hypothesis",
+    "hyp",
+    "prediction",
+    "output",
+    "text",
+    "transcript",
+    "transcription",
+    "wrd",
+]
 
 
 def write_mixtures(plan: Plan, folder: Path, command: str = "") -> Path:
     """Write each mixture, and each clean utterance, as 16-bit WAV. The manifest comes last."""
     cells = [[c.sweep, c.name, None if c is CLEAN else c.level, c.sex, c.source] for c in plan.conditions]
     pin_settings(
-        folder / _SETTINGS, plan.identity() | {"list of conditions": digest(cells)}, ("manifest.csv", "audio")
+        folder / _SETTINGS,
+        plan.identity() | {"list of conditions": digest(cells)},
+        ("manifest.csv", "audio", FACTS, _ABOUT),
     )
     written, extra = [], []
     for source in tqdm(plan.utterances, "mix", unit="utt", disable=None):
@@ -97,6 +109,10 @@ def score_transcripts(
         trials[key] = Trial(*place, tuple(_split_ids(row["interferer_id"], known)), float(row["signature"]))
 
     outputs = _read_transcripts(transcripts, set(trials))
+    if all(outputs[key] == files[key].text for key in trials) and transcripts.suffix.lower() == ".csv":
+        raise InputError(
+            f"{transcripts} holds the references themselves: name the engine's column hypothesis"
+        )
     model = Model(name or transcripts.stem, lambda _: [], unit, digest(sorted(outputs.items())))
     judge = Judge(model, sources, language or corpus.language, corpus.merge_silence)
     first_set = {(t.utterance, t.condition, t.level): files[key] for key, t in trials.items() if not t.set}
@@ -105,6 +121,10 @@ def score_transcripts(
         return first_set[utterance.id, condition.name, condition.level].load()
 
     with store.opened(folder, write=True) as results:
+        if (
+            pinned := results.facts("pinned").get(f"model {model.name}")
+        ) and model.fingerprint not in pinned.values():
+            raise InputError(f"{folder} holds other transcripts named {model.name}: give these a --name")
         results.add_data(sources, made["identity"], made["about"])
         results.add_conditions(conditions.values())
         results.add_model(judge)

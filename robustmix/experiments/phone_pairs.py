@@ -33,6 +33,10 @@ _MOST_SEGMENTS = 5000
 _AT_ONCE = 2000
 
 
+class TooLittleToMix(InputError):
+    """The model and data leave no pair to mix. A training run carries on without the experiment."""
+
+
 @dataclass(frozen=True)
 class PhoneOptions:
     """`phones` default to the ten that the model recognises best. At other TIRs, the first phone is the louder."""
@@ -172,7 +176,7 @@ def _choose(
         )
     ranked = sorted(set(wanted) or set(usable) - set(alone.flagged), key=lambda p: (-alone.accuracy(p), p))
     if len(ranked) < 2:
-        raise InputError(
+        raise TooLittleToMix(
             f"fewer than two phones have {FEWEST_SEGMENTS} segments and are recognised alone from two speakers: "
             "use more data, more phones or a better model"
         )

@@ -10,7 +10,7 @@ from robustmix import levels
 from robustmix.audio import Samples
 from robustmix.augment import Clip, Talkers
 from robustmix.corpus import AudioCache, Corpus, Utterance, screening
-from robustmix.errors import InputError
+from robustmix.errors import InputError, some
 from robustmix.experiments import conditions
 from robustmix.experiments.conditions import CLEAN, Condition
 from robustmix.files import PathLike, digest
@@ -73,10 +73,14 @@ class Plan:
         screening.refuse_longer(utterances, LONGEST_S, "a sweep")
         # Once before the audio is decoded, so that a wrong option is named at once.
         self.conditions, self.notes = self._conditions(utterances, sweeps)
-        self.utterances, silent = screening.sounding(utterances, self.load)
+        self.utterances, silent, self._checksum = screening.sounding(utterances, self.load)
         if silent:
             self.conditions, self.notes = self._conditions(self.utterances, sweeps)
         self.notes += silent
+        if blank := [u.id for u in self.utterances if not (u.text or u.phones)]:
+            self.notes.append(
+                f"Empty transcripts, against which every word is an insertion: {len(blank)} ({some(blank)})."
+            )
         if not all(utterance.speaker for utterance in self.utterances):
             self.notes.append(
                 "Utterances without a speaker label count as a speaker each, so intervals may be too narrow "
@@ -90,6 +94,10 @@ class Plan:
         found, notes = [CLEAN], []
         for sweep in dict.fromkeys(sweeps):
             if sweep == "talkers":
+                if any(utterance.sex and not utterance.speaker for utterance in utterances):
+                    raise InputError(
+                        "a talker sweep needs speaker labels, so that nobody is mixed with themselves"
+                    )
                 more, remarks = conditions.talker_conditions(
                     talkers, options.tir, options.pairs, options.level
                 )
@@ -123,7 +131,9 @@ class Plan:
     def identity(self) -> dict[str, Any]:
         """What must stay the same for results in one folder to belong together."""
         return {
-            "data": digest([(u.id, u.length, u.speaker, u.sex, u.text) for u in self.utterances]),
+            "data": digest(
+                [(u.id, u.length, u.speaker, u.sex, u.text) for u in self.utterances], self._checksum
+            ),
             "seed": self.options.seed,
             "sets": self.options.sets,
             "level": self.options.level,

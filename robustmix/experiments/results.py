@@ -21,14 +21,14 @@ _SIGNATURE_TOLERANCE = 2e-3
 
 @dataclass
 class Clip:
-    """A stored mixture, with each model's (reference, hypothesis)."""
+    """A stored mixture, with each model's (reference, hypothesis, raw output)."""
 
     utterance: str
     condition: str
     level_db: float
     role: str
     mp3: bytes
-    transcripts: dict[str, tuple[str, str]]
+    transcripts: dict[str, tuple[str, str, str]]
 
 
 @dataclass
@@ -70,30 +70,36 @@ def load_results(*folders: PathLike) -> Results:
     joined = Results(pd.DataFrame(), {}, {}, [], [], [], {}, [])
     tables, references, owners = [], [], dict[str, Any]()
     paths = list({Path(folder).resolve(): Path(folder) for folder in folders}.values())
-    for folder in paths:
+    for position, folder in enumerate(paths, 1):
         with store.opened(folder) as stored:
             pinned = stored.facts("pinned")
             names = {}
             for name, facts in stored.facts("model").items():
                 # Two folders may hold different models under one name, such as two runs of one YAML file.
                 clash = owners.setdefault(name, pinned[f"model {name}"]) != pinned[f"model {name}"]
-                names[name] = f"{name} ({folder})" if clash else name
+                names[name] = f"{name} ({position})" if clash else name
                 joined.models[names[name]] = facts | ({"group": names[name]} if clash else {})
             joined.sources.append((folder, names))
             joined.conditions |= stored.facts("condition")
             joined.about += [about | pinned["data"] for about in stored.facts("about").values()]
             for name, whole in stored.facts("phone pairs").items():
-                label = f"{name} ({folder})" if name in joined.phone_pairs else name
+                label = f"{name} ({position})" if name in joined.phone_pairs else name
                 joined.phone_pairs[label] = PhonePairs.from_stored(whole)
             tables.append(_complete_counts(stored, names, pinned["data"]["sets"], joined.notes))
             joined.clips += _clips(stored, names)
             references += [
-                (joined.models[new]["unit"], pinned[f"model {name}"]["set of references"], folder)
+                (joined.models[new], pinned[f"model {name}"]["set of references"], folder)
                 for name, new in names.items()
             ]
     _require_paired(paths, tables, references)
     counts = pd.concat([table for table in tables if len(table)] or tables, ignore_index=True)
-    joined.counts = counts.drop_duplicates(store.KEY) if len(tables) > 1 else counts
+    if len(tables) > 1:
+        counts = counts.drop_duplicates([*store.KEY, *store.EDITS])
+        if len(twice := counts.model[counts.duplicated(store.KEY)]):
+            raise InputError(
+                f"two models with different outputs are named {twice.iloc[0]}: sweep them with --names"
+            )
+    joined.counts = counts
     present = set(joined.counts.model.unique())
     joined.models = {name: facts for name, facts in joined.models.items() if name in present}
     if not joined.models and not joined.phone_pairs:
@@ -126,7 +132,7 @@ def _complete_counts(stored: store.Store, names: dict[str, str], sets: int, note
 
 
 def _clips(stored: store.Store, names: dict[str, str]) -> list[Clip]:
-    query = """SELECT reference, hypothesis FROM results JOIN "references" USING (model, utterance)
+    query = """SELECT reference, hypothesis, output FROM results JOIN "references" USING (model, utterance)
                WHERE (model, utterance, condition, level_db, "set") = (?, ?, ?, ?, 0)"""
     clips = []
     for *place, role, mp3 in stored.connection.execute("SELECT * FROM clips ORDER BY rowid").fetchall():
@@ -140,7 +146,9 @@ def _clips(stored: store.Store, names: dict[str, str]) -> list[Clip]:
 
 
 def _require_paired(
-    folders: Sequence[Path], tables: Sequence[pd.DataFrame], references: Sequence[tuple[str, str, Path]]
+    folders: Sequence[Path],
+    tables: Sequence[pd.DataFrame],
+    references: Sequence[tuple[dict[str, Any], str, Path]],
 ) -> None:
     seen: dict[tuple[str, float], tuple[Path, pd.DataFrame]] = {}
     for folder, table in zip(folders, tables, strict=True) if len(folders) > 1 else ():
@@ -157,7 +165,11 @@ def _require_paired(
             raise InputError(
                 f"{other} and {folder} cannot be paired: their mixtures differ ({where}: other {cause})"
             )
-    words = {digest: folder for unit, digest, folder in references if unit == "word"}
-    if len(words) > 1:
-        first, second, *_ = words.values()
-        raise InputError(f"{first} and {second} cannot be paired: their references or languages differ")
+    firsts: dict[str, tuple[str, Path]] = {}
+    for facts, digest, folder in references:
+        # Phone models that treat silence differently are shown side by side, and never subtracted.
+        expected, other = firsts.setdefault(
+            "word" if facts["unit"] == "word" else facts["scoring"], (digest, folder)
+        )
+        if digest != expected:
+            raise InputError(f"{other} and {folder} cannot be paired: their references or languages differ")

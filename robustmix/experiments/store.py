@@ -16,6 +16,8 @@ from robustmix.files import digest, require_same
 
 FILE = "results.sqlite"
 FORMAT = 1
+REPORT_FILES = ".report.json"
+"""Lists the files of the report in a folder."""
 
 EDITS = ["substitutions", "deletions", "insertions"]
 COUNTS = [*EDITS, "length", *(f"char_{name}" for name in [*EDITS, "length"]), "words", "leaked", "followed"]
@@ -37,6 +39,14 @@ CREATE TABLE clips (
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
+
+
+def refuse_foreign_report(folder: Path) -> None:
+    """A report would overwrite these names, so they must be an earlier report's."""
+    if not (folder / REPORT_FILES).exists():
+        for name in ("report.html", "summary.csv", "differences.csv", "phone_rates.csv", "figures"):
+            if (folder / name).exists():
+                raise InputError(f"{folder / name} exists and would be overwritten: use another folder")
 
 
 @contextmanager
@@ -80,6 +90,7 @@ class Store:
     def add_data(
         self, utterances: Sequence[Utterance], identity: dict[str, Any], description: dict[str, Any]
     ) -> None:
+        refuse_foreign_report(self.folder)
         self.pin("data", identity)
         self.insert("utterances", [(u.id, u.voice, u.sex, u.duration_s) for u in utterances])
         self.put("about", digest(description), description)
@@ -105,6 +116,13 @@ class Store:
         if rows:
             marks = ", ".join("?" * len(rows[0]))
             self.connection.executemany(f'INSERT OR REPLACE INTO "{table}" VALUES ({marks})', rows)
+
+    def outputs(self, model: str, utterance: str) -> dict[tuple[str, float, int], str]:
+        query = 'SELECT condition, level_db, "set", output FROM results WHERE model = ? AND utterance = ?'
+        return {
+            (name, level, index): text
+            for name, level, index, text in self.connection.execute(query, [model, utterance])
+        }
 
     def finished(self) -> dict[tuple[str, str], set[tuple[str, float]]]:
         """For each model and utterance, the conditions and levels that are stored, always with all sets."""

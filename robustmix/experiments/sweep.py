@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from importlib.metadata import PackageNotFoundError, version
+from itertools import islice
 from pathlib import Path
 
 from tqdm import tqdm
@@ -48,6 +49,8 @@ def run_sweep(plan: Plan, models: Sequence[Model], folder: Path, command: str = 
             results.add_conditions(plan.conditions)
             for judge in judges:
                 results.add_model(judge)
+                if judge.model.opaque:
+                    _require_same_outputs(plan, judge.model, results)
             return results.finished()
 
     finished = parallel.from_leader(begin)
@@ -69,6 +72,18 @@ def run_sweep(plan: Plan, models: Sequence[Model], folder: Path, command: str = 
                     results.insert("results", [row for share in shares for row in share])
             bar.update(sum(utterance.duration_s for utterance in turn))
     parallel.from_leader(lambda: store_examples(plan, folder))
+
+
+def _require_same_outputs(plan: Plan, model: Model, results: store.Store) -> None:
+    """Before a sweep resumes, play a few stored mixtures again, to learn whether the model is the same."""
+    stored = ((u, found) for u in plan.utterances if (found := results.outputs(model.name, u.id)))
+    for utterance, found in islice(stored, 2):
+        cases = [(c, i) for c, i in plan.cases(utterance) if not i and (c.name, c.level, i) in found][:32]
+        heard = model([plan.render(utterance, *case)[0].samples for case in cases])
+        if heard != [found[condition.name, condition.level, index] for condition, index in cases]:
+            raise InputError(
+                f"{results.folder} holds other outputs of a model named {model.name}: use another name or folder"
+            )
 
 
 def _missing(plan: Plan, utterance: Utterance, model: str, finished: Finished) -> set[tuple[str, float]]:

@@ -48,7 +48,11 @@ def load_recognizer(
         else:
             loaded = _own(Path(model), device, precision or "fp32")
         loaded.details["source"] = str(model)
-    return dataclasses.replace(loaded, name=name) if name else loaded
+    if not name:
+        return loaded
+    # A model that is given a name of its own is not pooled with other seeds of its run.
+    details = {key: value for key, value in loaded.details.items() if key != "group"}
+    return dataclasses.replace(loaded, name=name, details=details)
 
 
 def _own(path: Path, device: str | None, precision: str) -> Model:
@@ -85,7 +89,7 @@ def _imported(target: str) -> Recognizer:
 
 
 def _function(function: Recognizer, name: str, unit: str | None) -> Model:
-    """A function is known by its source text, so that an edited one does not resume an old sweep."""
+    """A function is known by its source text, which says nothing of the weights that it may load."""
     if not callable(function):
         raise InputError(f"{name} is not a function")
 
@@ -97,4 +101,4 @@ def _function(function: Recognizer, name: str, unit: str | None) -> Model:
         source = inspect.getsource(function if inspect.isroutine(function) else type(function))
     except (OSError, TypeError):
         source = name
-    return Model(name, on_copies, unit or "word", digest(source))
+    return Model(name, on_copies, unit or "word", digest(source), opaque=True)

@@ -15,7 +15,10 @@ class Recognizer(Protocol):
 
 @dataclass(frozen=True)
 class Model:
-    """`fingerprint` changes when the model does. `inventory` lists a phone model's phones, if known."""
+    """`fingerprint` changes when the model does, unless it is `opaque`.
+
+    `inventory` lists a phone model's phones, if they are known.
+    """
 
     name: str
     recognizer: Recognizer
@@ -24,6 +27,7 @@ class Model:
     precision: str = "its own"
     inventory: tuple[str, ...] | None = None
     details: dict[str, Any] = field(default_factory=dict)
+    opaque: bool = False
 
     def __call__(self, arrays: list[Samples]) -> list[str]:
         texts = self.recognizer(arrays)

@@ -35,6 +35,8 @@ class Take:
     label: str
     mp3: bytes
     transcripts: dict[str, list[tuple[str, str, str]]]
+    raw: dict[str, str]
+    """The outputs that normalising changed, as the models wrote them."""
 
 
 @dataclass

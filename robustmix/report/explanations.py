@@ -5,7 +5,7 @@ import pandas as pd
 from robustmix.experiments.analysis import CLEAN, NOISY_DB, Analysis
 from robustmix.experiments.store import EDITS
 from robustmix.report import figures
-from robustmix.report.blocks import Block, Plot, Section, Table, crossed, interval, level, number
+from robustmix.report.blocks import RATE_NAMES, Block, Plot, Section, Table, crossed, interval, level, number
 from robustmix.report.figures import Line, Panel
 from robustmix.report.sweeps import measured, rate_name
 
@@ -43,22 +43,22 @@ def one_number_section(analysis: Analysis) -> Section:
 
 def mean_error_table(analysis: Analysis, title: str) -> Table:
     """Clean error beside the mean in each noise: the measure of the robustness study."""
-    noises = analysis.curves("noise")
+    spans = {n: noisy_levels(analysis, measured(analysis, n)[0], n) for n in analysis.curves("noise")}
+    unit = "char" if measured(analysis, "clean", "char") else "phone"
     rows = []
     for model in measured(analysis, "clean"):
-        unit = analysis.units(model)[-1]
         row = [model, interval(analysis.rate(model, CLEAN))]
-        for noise in noises:
-            levels = noisy_levels(analysis, model, noise)
+        for noise, levels in spans.items():
+            fits = unit in analysis.units(model) and set(levels) <= set(analysis.levels(model, noise))
             row.append(
                 interval(analysis.estimate(analysis.mean_error(model, noise, levels, unit), noise))
-                if levels
+                if fits
                 else "–"
             )
         rows.append(row)
-    unit_name = "CER" if measured(analysis, "clean", "char") else "PER"
-    spans = {n: noisy_levels(analysis, measured(analysis, n)[0], n) for n in noises}
-    header = [f"{unit_name}, {n}, mean of {', '.join(map(level, span))} dB" for n, span in spans.items()]
+    header = [
+        f"{RATE_NAMES[unit]}, {n}, mean of {', '.join(map(level, span))} dB" for n, span in spans.items()
+    ]
     return Table(title, ["Model", f"Clean {rate_name(analysis)}", *header], rows)
 
 

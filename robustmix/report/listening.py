@@ -19,9 +19,16 @@ def listening_section(results: Results) -> Section:
 
     def take(clip: Clip, label: str, models: list[str]) -> Take:
         words = {
-            m: align(*(text.split() for text in clip.transcripts[m])) for m in models if m in clip.transcripts
+            m: align(*(text.split() for text in clip.transcripts[m][:2]))
+            for m in models
+            if m in clip.transcripts
         }
-        return Take(label, clip.mp3, words)
+        raw = {
+            m: output
+            for m, (_, scored, output) in clip.transcripts.items()
+            if output.lower().strip() != scored
+        }
+        return Take(label, clip.mp3, words, raw)
 
     def label(clip: Clip) -> str:
         if math.isinf(clip.level_db):

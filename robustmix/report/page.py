@@ -3,6 +3,8 @@
 import base64
 import io
 import re
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +14,8 @@ import pandas as pd
 
 from robustmix.experiments.analysis import Analysis
 from robustmix.experiments.results import Results
-from robustmix.files import file_stem, write_bytes, write_text
+from robustmix.experiments.store import REPORT_FILES, refuse_foreign_report
+from robustmix.files import file_stem, read_json, write_bytes, write_json, write_text
 from robustmix.report import explanations, figures, provenance, summary, sweeps
 from robustmix.report.blocks import Plot, Section
 from robustmix.report.listening import listening_section
@@ -38,12 +41,25 @@ class Report:
 
 def write_report(results: Results, folder: Path, private: bool = False) -> Report:
     """`private` leaves audio, transcripts, utterance and speaker names, and paths out of the page."""
+    refuse_foreign_report(folder)
+    listed = folder / REPORT_FILES
+    for name in read_json(listed) if listed.exists() else ():
+        if re.fullmatch(r"(figures/)?[\w.+-]+", name):
+            (folder / name).unlink(missing_ok=True)
+    written: list[str] = []
+
+    def output(name: str) -> Path:
+        """Listed before it is written, so that the next report here clears it away."""
+        written.append(name)
+        write_json(listed, written)
+        return folder / name
+
     runs = Analysis(results.counts, results.models, results.conditions)
     analysis = _seeds_pooled(results) or runs
     if results.models:
-        _write_frame(folder / "summary.csv", runs.summary())
+        _write_frame(output("summary.csv"), runs.summary())
     if not (differences := analysis.differences()).empty:
-        _write_frame(folder / "differences.csv", differences)
+        _write_frame(output("differences.csv"), differences)
 
     cautions, sentences = summary.cautions(results, analysis), summary.sentences(results, analysis)
     if private:
@@ -63,7 +79,7 @@ def write_report(results: Results, folder: Path, private: bool = False) -> Repor
         ]
         for model, pairs in results.phone_pairs.items():
             suffix = f"-{file_stem(model)}" if len(results.phone_pairs) > 1 else ""
-            write_table(folder / f"phone_rates{suffix}.csv", RATE_COLUMNS, rate_rows(pairs))
+            write_table(output(f"phone_rates{suffix}.csv"), RATE_COLUMNS, rate_rows(pairs))
             sections.append(phone_section(model, pairs, suffix))
         sections += [] if private else [listening_section(results)]
         sections += [
@@ -71,7 +87,7 @@ def write_report(results: Results, folder: Path, private: bool = False) -> Repor
             provenance.settings_section(results, analysis, private),
         ]
         plots = [block for section in sections for block in section.blocks if isinstance(block, Plot)]
-        images = {plot.name: _save(plot, folder / "figures") for plot in plots}
+        images = {plot.name: _save(plot, output) for plot in plots}
 
     page = _TEMPLATES.get_template("report.html").render(
         corpus=", ".join(dict.fromkeys(about["corpus"] for about in results.about)),
@@ -80,7 +96,7 @@ def write_report(results: Results, folder: Path, private: bool = False) -> Repor
         sections=[section for section in sections if section.blocks],
         images=images,
     )
-    write_text(folder / "report.html", page)
+    write_text(output("report.html"), page)
     shown = [
         summary.terminal_table(analysis),
         *sentences[len(sentences) - len(results.phone_pairs) :],
@@ -94,6 +110,8 @@ _POOLED = "Elsewhere, runs that differ only in their seed are pooled. Intervals 
 
 def _seeds_pooled(results: Results) -> Analysis | None:
     groups = {name: facts.get("group", name) for name, facts in results.models.items()}
+    recipes = Counter(group for group, _ in {(groups[n], f.get("recipe")) for n, f in results.models.items()})
+    groups = {name: group if recipes[group] == 1 else name for name, group in groups.items()}
     if len(set(groups.values())) == len(groups):
         return None
     models = {groups[name]: facts for name, facts in results.models.items()}
@@ -109,12 +127,12 @@ def _write_frame(path: Path, frame: pd.DataFrame) -> None:
     write_table(path, list(frame), (map(cell, row) for row in frame.itertuples(index=False)))
 
 
-def _save(plot: Plot, folder: Path) -> bytes:
+def _save(plot: Plot, output: Callable[[str], Path]) -> bytes:
     """Write the figure as PDF and PNG, and return the PNG."""
     for kind in ("pdf", "png"):
         buffer = io.BytesIO()
         plot.figure.savefig(buffer, format=kind, dpi=200)
-        write_bytes(folder / f"{plot.name}.{kind}", buffer.getvalue())
+        write_bytes(output(f"figures/{plot.name}.{kind}"), buffer.getvalue())
         # The layout is the slow part, and once is enough.
         plot.figure.set_layout_engine("none")
     return buffer.getvalue()

@@ -10,7 +10,7 @@ from robustmix.report import figures
 from robustmix.report.blocks import Block, Plot, Section, Table, level
 
 _HOLDS_PATHS = ("source", "command")
-_SHOWN_ELSEWHERE = ("history", "notes", "training speakers", "group", "unit")
+_SHOWN_ELSEWHERE = ("history", "notes", "training speakers", "group", "recipe", "unit")
 
 
 def training_section(results: Results) -> Section:

@@ -51,7 +51,7 @@ def sentences(results: Results, analysis: Analysis) -> list[str]:
             best, second = sorted(rivals, key=lambda model: means[model][0])[:2]
             gap = analysis.estimate(means[second] - means[best], noise)
             found.append(
-                f"In {noise}, {best} has the lowest mean {RATE_NAMES[unit]}, {number(means[best][0])}%. It is "
+                f"In {_spoken(noise)}, {best} has the lowest mean {RATE_NAMES[unit]}, {number(means[best][0])}%. It is "
                 f"{interval(gap)} points ahead of {second}{'' if gap.low > 0 else ', which could be chance'}."
             )
     for name, pairs in results.phone_pairs.items():
@@ -61,6 +61,10 @@ def sentences(results: Results, analysis: Analysis) -> list[str]:
             f"pairs of the stratified set (r = {pairs.correlation('stratified'):.2f})."
         )
     return found
+
+
+def _spoken(noise: str) -> str:
+    return f"{noise} noise" if noise in ("white", "pink") else noise
 
 
 def _about(analysis: Analysis, model: str) -> str:
@@ -76,10 +80,10 @@ def _about(analysis: Analysis, model: str) -> str:
         if levels := analysis.levels(model, noise):
             half = analysis.half_error_level(model, noise)[0]
             if math.isfinite(half):
-                text += f" In {noise} it reaches 50% at {number(half)} dB."
+                text += f" In {_spoken(noise)} it reaches 50% at {number(half)} dB."
             else:
                 side, edge = ("over", levels[-1]) if half > 0 else ("under", levels[0])
-                text += f" In {noise} it is {side} 50% even at {level(edge)} dB."
+                text += f" In {_spoken(noise)} it is {side} 50% even at {level(edge)} dB."
     if effects := [cell for cell in cells if cell[0] in analysis.curves("effects")]:
         rate, (effect, strength) = max((analysis.rate(model, cell).value, cell) for cell in effects)
         text += f" The most harmful effect is {effect} at {level(strength)}, with {number(rate)}%."

@@ -5,6 +5,7 @@ import math
 import random
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -43,14 +44,14 @@ def training_precision(wanted: str, device: str) -> str:
     return "bf16" if device == "cpu" and torch.cpu._is_avx512_bf16_supported() else "fp32"
 
 
-def _optimizer(job: Job) -> Callable[..., torch.optim.Optimizer]:
+def _optimizer(job: Job, lanes: Lanes | None) -> Callable[..., torch.optim.Optimizer]:
     if job.settings.optimizer == "adamw":
         return torch.optim.AdamW
     hidden = [
         weight for name, weight in job.network.named_parameters() if name.startswith(("encoder.", "dnn."))
     ]
     dtype = torch.bfloat16 if training_precision("auto", job.device) == "bf16" else torch.float32
-    return partial(Muon, hidden=hidden, dtype=dtype)
+    return partial(Muon, hidden=hidden, dtype=dtype, spread=lanes.pool.map if lanes else map)
 
 
 @checkpoints.register_checkpoint_hooks
@@ -75,11 +76,14 @@ class Trainer(sb.Brain):
     def __init__(self, job: Job) -> None:
         self.job, self.network, settings = job, job.network, job.settings
         self.history = History()
+        alone = job.device == "cpu" and not parallel.launched() and job.network.ignores_padding
+        lanes = min(settings.lanes, torch.get_num_threads()) if alone else 1
+        self.lanes = Lanes(lanes) if lanes > 1 else None
         recoverables = {"model": job.network, "counter": job.epoch_counter, "history": self.history}
         super().__init__(
             modules={"model": job.network},
             opt_class=partial(
-                _optimizer(job), lr=settings.lr, weight_decay=settings.weight_decay, fused=True
+                _optimizer(job, self.lanes), lr=settings.lr, weight_decay=settings.weight_decay, fused=True
             ),
             run_opts={
                 "device": job.device,
@@ -93,9 +97,6 @@ class Trainer(sb.Brain):
             },
             checkpointer=WholeCheckpointer(settings.output_folder / "save", recoverables),
         )
-        alone = job.device == "cpu" and not parallel.launched() and job.network.ignores_padding
-        lanes = min(settings.lanes, torch.get_num_threads()) if alone else 1
-        self.lanes = Lanes(lanes) if lanes > 1 else None
         self.total_steps = len(job.train_batches) * settings.number_of_epochs
 
     def run(self) -> list[int]:
@@ -105,6 +106,10 @@ class Trainer(sb.Brain):
             self.fit(self.job.epoch_counter, *self.job.loaders())
         parallel.everyones(None)
         return self.checkpointer.load_average(self.job.settings.checkpoints_averaged)
+
+    def fit(self, *arguments: Any) -> None:
+        with self.lanes.running() if self.lanes else nullcontext():
+            super().fit(*arguments)
 
     @property
     def progress(self) -> float:

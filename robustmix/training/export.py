@@ -1,9 +1,8 @@
 """What a finished run leaves: the portable model, and beside it the record of its training."""
 
-from pathlib import Path
 from typing import Any
 
-from robustmix.files import write_json
+from robustmix.files import digest, write_json
 from robustmix.models.folder import TRAINING_RECORD, fingerprint, save_model
 from robustmix.models.transcriber import Transcriber
 from robustmix.training.brain import Trainer
@@ -16,11 +15,12 @@ def export(trainer: Trainer, chosen_epochs: list[int], group: str, command: str)
     lm = ""
     if job.lm:
         tune_lm(transcriber, job.valid, job.scorer)
-        lm = f" + {Path(job.settings.lm or '').name}"
+        lm = f" + LM {digest(job.lm.arpa)[:4]}"
     save_model(folder / "model", transcriber, job.language)
     record: dict[str, Any] = {
         "name": job.name + lm,
         "group": group + lm,
+        "recipe": digest({key: value for key, value in job.identity().items() if key != "seed"}),
         "fingerprint": fingerprint(folder / "model"),
         "command": command,
         "training corpus": job.corpus.name,

@@ -1,6 +1,7 @@
 """A training run made ready: data read and checked, tokenizer and network built. Nothing is written yet."""
 
 import dataclasses
+import re
 from collections.abc import Sequence
 from itertools import compress
 from pathlib import Path
@@ -16,7 +17,7 @@ from robustmix.augment.policy import METHODS
 from robustmix.corpus import AudioCache, Corpus, Utterance, screening
 from robustmix.corpus.splits import fraction_of, training_splits
 from robustmix.errors import InputError
-from robustmix.files import digest, pin_settings
+from robustmix.files import check_settings, digest, pin_settings
 from robustmix.models.folder import architecture_name, find_model, fingerprint, load_model
 from robustmix.models.las import LAS
 from robustmix.models.network import build, configuration, frames_needed
@@ -33,6 +34,7 @@ LONGEST_S = 120
 
 _DECODED_FIRST_S = 5 * 3600
 """Up to this much training audio is decoded before training; of more, only the headers are checked."""
+_OUTPUTS = ("save", "model", "results.sqlite", "report.html", "summary.csv", "figures", "training.json")
 _PINNED = (
     "seed tokens freeze number_of_epochs batch_seconds optimizer lr lr_schedule weight_decay "
     "max_grad_norm checkpoints_averaged augmented_share train_snr_db"
@@ -49,6 +51,7 @@ class Job:
             settings = dataclasses.replace(settings, tokens=self.general.tokenizer.kind)  # type: ignore[arg-type]
         self.settings = settings
         self.notes: list[str] = []
+        self._checksums: list[int] = []
 
         splits = training_splits(corpus, settings.valid_share)
         self.test = splits.test
@@ -80,6 +83,7 @@ class Job:
         self.train_batches = data.LengthBatches(
             self.train, settings.batch_seconds, settings.seed, training=True
         )
+        self.check_folder()
 
     def target(self, utterance: Utterance) -> str:
         if self.settings.tokens == "phone":
@@ -96,8 +100,9 @@ class Job:
         blank = {u.id for u in utterances} - {u.id for u in labelled}
         self.notes += screening.left_out(sorted(blank), "having no transcript to train on")
         if sum(utterance.duration_s for utterance in labelled) <= _DECODED_FIRST_S:
-            labelled, notes = screening.sounding(labelled, self.load)
+            labelled, notes, checksum = screening.sounding(labelled, self.load)
             self.notes += notes
+            self._checksums.append(checksum)
         return labelled
 
     def _build_model(self, targets: Sequence[str]) -> None:
@@ -155,13 +160,18 @@ class Job:
         return {
             "model": {"architecture": architecture_name(type(self.network)), **self.network.config},
             **{key: getattr(settings, key) for key in _PINNED.split()},
-            "training data": digest([(u.id, u.length) for u in (*self.train, *self.valid)], self._targets),
+            "training data": digest(
+                [(u.id, u.length) for u in (*self.train, *self.valid)], self._targets, self._checksums
+            ),
             "tokenizer": digest(self.tokenizer.pieces),
             "init_from": settings.init_from and fingerprint(find_model(Path(settings.init_from))),
             "curriculum": settings.curriculum
             if isinstance(settings.curriculum, str)
             else repr(self.curriculum.stages),
-            "augmentations": [*self.policy.names, *(type(own).__name__ for own in self.policy.own)],
+            "augmentations": [
+                *self.policy.names,
+                *(re.sub(r" at 0x\w+", "", repr(own)) for own in self.policy.own),
+            ],
             "noise_folder": digest([path.name for path in self.noise_files])
             if settings.noise_folder
             else None,
@@ -171,11 +181,13 @@ class Job:
             "number of processes": parallel.size(),
         }
 
+    def check_folder(self) -> None:
+        """The output folder must be free, or hold this very run."""
+        check_settings(self.settings.output_folder / "run.json", self.identity(), _OUTPUTS)
+
     def start(self) -> None:
-        """Record the run in its folder, or check that the folder holds this very run."""
         folder, settings = self.settings.output_folder, self.settings
-        outputs = ("save", "model", "results.sqlite")
-        parallel.from_leader(lambda: pin_settings(folder / "run.json", self.identity(), outputs))
+        parallel.from_leader(lambda: pin_settings(folder / "run.json", self.identity(), _OUTPUTS))
         seed_everything(settings.seed % 2**32, verbose=False)
         if self._stock:
             sources = self.noise_files, self.policy.reverb.files

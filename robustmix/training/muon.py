@@ -1,7 +1,7 @@
 """Muon (Jordan et al.) for the hidden weight matrices and AdamW for the rest, as one optimiser."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
@@ -20,31 +20,37 @@ class Muon(torch.optim.AdamW):
     """
 
     def __init__(
-        self, parameters: Iterable[Tensor], hidden: Iterable[Tensor], dtype: torch.dtype, **options: Any
+        self,
+        parameters: Iterable[Tensor],
+        hidden: Iterable[Tensor],
+        dtype: torch.dtype,
+        spread: Callable[..., Iterable[None]] = map,
+        **options: Any,
     ) -> None:
+        """`spread` is `map`, or a thread pool's, over the groups of matrices that share a shape."""
         super().__init__(parameters, **options)
-        self._dtype = dtype
-        self._by_shape = defaultdict(list)
+        self._dtype, self._spread = dtype, spread
+        by_shape = defaultdict(list)
         for weight in hidden:
             if weight.requires_grad and weight.ndim == 2 and min(weight.shape) >= _SMALLEST:
-                self._by_shape[weight.shape].append(weight)
+                by_shape[weight.shape].append(weight)
+        self._groups = sorted(by_shape.values(), key=lambda group: -len(group) * group[0].numel())
+
+    def step(self, closure: Any = None) -> None:
+        list(self._spread(self._step_group, [group for group in self._groups if group[0].grad is not None]))
+        super().step()
 
     @torch.no_grad()
-    def step(self, closure: Any = None) -> None:
+    def _step_group(self, weights: list[Any]) -> None:
         lr, decay = (self.param_groups[0][key] for key in ("lr", "weight_decay"))
-        for shape, weights in self._by_shape.items():
-            if weights[0].grad is None:
-                continue
-            gradients = torch.stack([weight.grad for weight in weights])  # type: ignore[misc]
-            state = self.state[weights[0]]
-            if not state:
-                state.update(step=torch.zeros(()), momentum=torch.zeros_like(gradients))
-            state["momentum"].lerp_(gradients, 1 - _MOMENTUM)
-            updates = _orthogonalised(gradients.lerp_(state["momentum"], _MOMENTUM), self._dtype)
-            for weight, update in zip(weights, updates, strict=True):
-                weight.mul_(1 - lr * decay).sub_(update, alpha=0.2 * lr * max(shape) ** 0.5)
-                weight.grad = None
-        super().step()
+        gradients, state = torch.stack([weight.grad for weight in weights]), self.state[weights[0]]
+        if not state:
+            state.update(step=torch.zeros(()), momentum=torch.zeros_like(gradients))
+        state["momentum"].lerp_(gradients, 1 - _MOMENTUM)
+        updates = _orthogonalised(gradients.lerp_(state["momentum"], _MOMENTUM), self._dtype)
+        for weight, update in zip(weights, updates, strict=True):
+            weight.mul_(1 - lr * decay).sub_(update, alpha=0.2 * lr * max(weight.shape) ** 0.5)
+            weight.grad = None
 
 
 def _orthogonalised(matrices: Tensor, dtype: torch.dtype) -> Tensor:
