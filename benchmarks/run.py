@@ -28,7 +28,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=list(PARTS), default=list(PARTS))
     arguments = parser.parse_args()
     print("Audio:", "AN4, LibriSpeech, recorded noises and rooms" if real_data() else "synthetic")
-    figures = {}
+    figures: dict[str, float] = {}
     with tempfile.TemporaryDirectory() as folder:
         files = make_workloads(Path(folder), real_data())
         for module, function in (PARTS[part] for part in arguments.only):

@@ -45,7 +45,7 @@ def make_workloads(folder: Path, data: Path | None) -> Workloads:
         demo = open_corpus().split("train")
         short, long = [[u] for u in demo[::2]], [demo[i : i + 4] for i in range(0, len(demo), 8)]
         noises = [GeneratedNoise("pink")(80_000, rng)[0] for _ in range(30)]
-        rooms = [simulated_room(rt60_s, 1, rng) / 2 for rt60_s in np.linspace(0.3, 2, 30)]
+        rooms = [simulated_room(0.3 + index / 20, 1, rng) for index in range(30)]
     for name, groups in (("short", short), ("long", long)):
         copies = []
         for group in groups:

@@ -1,7 +1,7 @@
 """The Python API. Each command of the command line is one function here."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -51,7 +51,11 @@ def _models(models: Sequence[ModelLike], language: str | None, options: dict[str
 
 
 def _listed(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [value]
+    return (
+        list(value)
+        if isinstance(value, Iterable) and not isinstance(value, str) and not callable(value)
+        else [value]
+    )
 
 
 def sweep(
@@ -79,8 +83,8 @@ def sweep(
 
 
 def _sweep_options(options: dict[str, Any]) -> SweepOptions:
-    lists = ("tir", "pairs", "noise", "snr", "effects")
-    return SweepOptions(**{k: _listed(v) if k in lists and v is not None else v for k, v in options.items()})
+    lists = [key for key in ("tir", "pairs", "noise", "snr", "effects") if options.get(key) is not None]
+    return SweepOptions(**options | {key: _listed(options[key]) for key in lists})
 
 
 def sweep_phones(

@@ -111,7 +111,7 @@ def plan_runs(files: Sequence[Path], options: dict[str, list[str]]) -> tuple[lis
     given = fixed.pop("output_folder", None)
     Settings(**{key: value for key, value in fixed.items() if key in KEYS})
 
-    runs = []
+    runs: list[Run] = []
     for path, values in product(files, product(*grid.values())):
         chosen = dict(zip(grid, values, strict=True))
         labels = {key: _GRID[key].format(value) for key, value in chosen.items()}

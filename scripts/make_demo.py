@@ -2,6 +2,7 @@
 
 import ctypes
 import ctypes.util
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -111,8 +112,8 @@ def main() -> None:
                 text = " ".join(rng.choice(words, rng.integers(3, 6), replace=False))
                 samples, phones, ends = synthesiser.say(text, voice, rng)
                 span = str(path), start, start + len(samples), SAMPLE_RATE
-                labels = text, path.stem, sex, None, tuple(phones), tuple(ends)
-                utterances.append(Utterance(f"{path.stem}-{index:02d}", *span, *labels))
+                utterance = Utterance(f"{path.stem}-{index:02d}", *span, text, path.stem, sex)
+                utterances.append(replace(utterance, phones=tuple(phones), phone_ends=tuple(ends)))
                 recording.append(samples)
                 start += len(samples)
             options = {"format": "OGG", "subtype": "OPUS", "compression_level": 0.95}

@@ -15,7 +15,7 @@ from speechbrain.dataio.dataloader import make_dataloader
 from speechbrain.dataio.dataset import DynamicItemDataset
 
 import robustmix
-from helpers import RATE, ROOT, SMALL, make_corpus, noise, power_db, run, train
+from helpers import RATE, ROOT, SMALL, WORDS, make_corpus, noise, power_db, run, train
 from robustmix import audio
 from robustmix.augment import AddNoise, Curriculum, Policy, Speed
 from robustmix.models import CRDNN
@@ -69,6 +69,18 @@ def test_models_with_names_of_their_own_are_never_pooled(trained, training_tones
         == 0
     )
     assert set(pd.read_csv(tmp_path / "differences.csv").difference) == {0}
+
+
+def test_a_language_model_joins_a_finished_run_without_training_again(trained, training_tones, tmp_path):
+    words = "".join(f"-1\t{word}\t0\n" for word in ["<s>", "</s>", "<unk>", *WORDS])
+    arpa = f"\\data\\\nngram 1=11\nngram 2=1\n\n\\1-grams:\n{words}\n\\2-grams:\n-1\taa iy\n\n\\end\\\n"
+    (tmp_path / "lm.arpa").write_text(arpa)
+    folder = shutil.copytree(trained, tmp_path / "run")
+    train(training_tones, folder, f"--number_of_epochs 25 --curriculum clean --lm {tmp_path}/lm.arpa")
+    clean = pd.read_csv(folder / "summary.csv").query("condition == 'clean' and unit == 'word'")
+    assert [" + LM" in name for name in clean.model] == [False, True]
+    assert clean.rate.iloc[1] <= clean.rate.iloc[0]
+    torch.testing.assert_close(weights(folder), weights(trained), atol=0, rtol=0)
 
 
 def test_the_study_compares_orders_and_methods(training_tones, tmp_path):
@@ -183,7 +195,7 @@ def test_fine_tuning_adds_letters_keeps_frozen_layers_and_reports_before_and_aft
     )
     tuned = train(corpus, tmp_path / "tuned", options)
     clean = pd.read_csv(tuned / "summary.csv").query("condition == 'clean' and unit == 'word'")
-    assert list(clean.model) == ["before fine-tuning", "crdnn"]
+    assert list(clean.model) == ["before fine-tuning", "crdnn clean"]
     assert clean.rate.iloc[1] < clean.rate.iloc[0] / 2
     torch.testing.assert_close(*(weights(run_)["encoder.cnn.layers.0.weight"] for run_ in (tuned, trained)))
 

@@ -115,7 +115,7 @@ def add_book(
         spans = pauses.cut(*pauses.loudness(path), _ALWAYS_CUT_S, _WANTED_S)
         heard = _transcribed(model, path, spans, cache)
         matches = book.match([text.normalise(transcript, language or "en") for transcript in heard])
-        pieces = [Piece(*span, *rest) for span, *rest in zip(spans, heard, matches, strict=True)]
+        pieces = [Piece(*span, said, found) for span, said, found in zip(spans, heard, matches, strict=True)]
         labelled[key] = _checked(_joined(pieces), words)
         for piece in labelled[key]:
             seconds[piece.match.doubt or KEPT] += piece.duration_s  # type: ignore[assignment]

@@ -83,4 +83,4 @@ def simulated_room(rt60_s: float, distance: float, rng: Generator) -> Samples:
     response[:_ONSET] = 0
     response *= distance * np.sqrt(rt60_s / 0.5 / response.dot(response))
     response[0] = 1
-    return response
+    return response.astype(np.float32, copy=False)

@@ -21,6 +21,7 @@ _SPEAKER = re.compile(r"(?:dr\d-)?([fm][a-z]{3}\d)", re.IGNORECASE)
 def find(folder: Path, protocol: str) -> Corpus | None:
     """`protocol` is "full" (every test speaker, SA sentences, silences unmerged) or "core"."""
     parts = {path.name.lower(): path for path in folder.iterdir() if path.is_dir()}
+    speakers: dict[str, list[Path]]
     speakers = {split: _speakers(parts[split]) for split in ("train", "test") if split in parts}
     if not any(speakers.values()):
         speakers = {WHOLE: _speakers(folder)}

@@ -27,7 +27,9 @@ class Evaluation:
     def __init__(self, job: Job) -> None:
         self.job, settings = job, job.settings
         is_phone = settings.tokens == "phone"
-        self.sweeps = settings.sweeps or ["talkers", "noise", *["phones"] * is_phone]
+        self.sweeps: list[str] = [*(settings.sweeps or ["talkers", "noise"])]
+        if is_phone and not settings.sweeps:
+            self.sweeps.append("phones")
         if "phones" in self.sweeps and not is_phone:
             raise InputError("the phones sweep needs a model of phones: give --tokens phone")
         noises = settings.noise or [*NOISES, *_test_half(settings.noise_folder)]

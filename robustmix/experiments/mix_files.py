@@ -61,7 +61,7 @@ def write_mixtures(plan: Plan, folder: Path, command: str = "") -> Path:
             if not path.exists():
                 audio.write(path, _exact_in_16_bits(samples, plan.load(source) * np.float32(gain)))
             span = {"start": 0, "stop": len(samples), "rate": SAMPLE_RATE, "channel": None}
-            written.append(dataclasses.replace(source, id=path.stem, path=str(path), **span))  # type: ignore[arg-type]
+            written.append(dataclasses.replace(source, id=path.stem, path=str(path), **span))
             level = "" if condition is CLEAN else f"{condition.level:g}"
             values = source.id, " ".join(trial.heard), condition.name, level, index, trial.signature
             extra.append(dict(zip(_COLUMNS, values, strict=True)) | {"gain": gain})
@@ -77,7 +77,7 @@ def _exact_in_16_bits(mixture: Samples, target: Samples) -> Samples:
     added = mixture - target
     wanted = mean_power(added)
     for _ in range(3):
-        written = mean_power(audio.to_pcm16(target + added) / np.float32(FULL_SCALE) - target)
+        written = mean_power(np.divide(audio.to_pcm16(target + added), FULL_SCALE, dtype=np.float32) - target)
         if not (wanted and written) or abs(written / wanted - 1) < 1e-4:
             break
         added *= math.sqrt(wanted / written)

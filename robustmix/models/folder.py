@@ -5,6 +5,7 @@ robustmix reads `model.json` and tensors only, so opening a folder runs none of 
 """
 
 import importlib
+import io
 import json
 import pickle
 from collections.abc import Iterator
@@ -63,8 +64,9 @@ def save_model(folder: Path, transcriber: Transcriber, language: str | None = No
     }
     with replacing(folder) as partial:
         write_json(partial / "model.json", description)
-        with (partial / "model.ckpt").open("wb") as file:
-            torch.save({name: weight.cpu() for name, weight in network.state_dict().items()}, file)
+        weights = io.BytesIO()
+        torch.save({name: weight.cpu() for name, weight in network.state_dict().items()}, weights)
+        (partial / "model.ckpt").write_bytes(weights.getbuffer())
         (partial / "tokenizer.ckpt").write_bytes(tokenizer.proto)
         if lm:
             (partial / "lm.ckpt").write_text(lm.arpa, encoding="utf-8")

@@ -75,7 +75,7 @@ class _CTC:
         arrays = [np.pad(array, (0, max(_SHORTEST - len(array), 0))) for array in arrays]
         # Large batches gain nothing on a CPU, where they overflow the cache.
         limit = SAMPLE_RATE * (10 if self.network.device.type == "cpu" else 400)
-        texts = {}
+        texts: dict[int, str] = {}
         for indices in batches([len(array) for array in arrays], limit, equal=True):
             inputs = self.processor(
                 [arrays[i] for i in indices], sampling_rate=SAMPLE_RATE, return_tensors="pt"
@@ -97,7 +97,7 @@ class _Whisper:
         short = [index for index, array in enumerate(arrays) if len(array) <= _WHISPER_WINDOW]
         groups = [short[start : start + _WHISPER_BATCH] for start in range(0, len(short), _WHISPER_BATCH)]
         groups += [[index] for index, array in enumerate(arrays) if len(array) > _WHISPER_WINDOW]
-        texts = {}
+        texts: dict[int, str] = {}
         for indices in groups:
             texts.update(zip(indices, self._transcribe([arrays[index] for index in indices]), strict=True))
         return [texts[index].strip() for index in range(len(arrays))]

@@ -50,7 +50,7 @@ class _Pretrained:
         lengths = [len(array) for array in arrays]
         if isinstance(self.interface, WhisperASR) and max(lengths) > 30 * SAMPLE_RATE:
             raise InputError("SpeechBrain's WhisperASR would cut audio over 30 s: use the model through hf:")
-        texts = {}
+        texts: dict[int, str] = {}
         for indices in batches(lengths, 100 * SAMPLE_RATE, equal=True):
             with autocast(self.device, self.precision):
                 wavs = padded([arrays[index] for index in indices])[0]

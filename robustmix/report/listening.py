@@ -54,5 +54,5 @@ def listening_section(results: Results) -> Section:
     for model in (model for model in shown if model in worst):
         takes = [take(c, f"{c.utterance}, {c.condition}, {label(c)}", [model]) for c in worst[model]]
         blocks.append(Playlist(f"Worst cases for {model}, at middle levels", takes))
-    key = "Words that the model missed are struck out, and words that it added or put in their place are marked."
-    return Section("Listening", [key, *blocks] if blocks else [])
+    legend = "Words that the model missed are struck out, and words that it added or put in their place are marked."
+    return Section("Listening", [legend, *blocks] if blocks else [])

@@ -3,15 +3,19 @@
 import logging
 import shutil
 import time
+from pathlib import Path
 from typing import Any
 
 from speechbrain.utils.checkpoints import Checkpoint, Checkpointer, average_checkpoints
 
 from robustmix import parallel
+from robustmix.errors import first_line
 
 
 class WholeCheckpointer(Checkpointer):
     """Writes aside and then renames. The stock one writes the file that marks a checkpoint first."""
+
+    checkpoints_dir: Path
 
     def save_checkpoint(
         self,
@@ -29,6 +33,11 @@ class WholeCheckpointer(Checkpointer):
             if saved := super().save_checkpoint(meta, end_of_epoch, name, verbosity):
                 saved.path.rename(final / saved.path.name)
                 self.checkpoints_dir.rmdir()
+        except RuntimeError as error:
+            # This is how torch.save reports a full disk.
+            raise OSError(
+                f"cannot write a checkpoint in {final}; is the disk full? ({first_line(error)})"
+            ) from None
         finally:
             self.checkpoints_dir = final
         parallel.everyones(None)

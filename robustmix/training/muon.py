@@ -36,7 +36,7 @@ class Muon(torch.optim.AdamW):
                 by_shape[weight.shape].append(weight)
         self._groups = sorted(by_shape.values(), key=lambda group: -len(group) * group[0].numel())
 
-    def step(self, closure: Any = None) -> None:
+    def step(self, closure: Any = None) -> Any:
         list(self._spread(self._step_group, [group for group in self._groups if group[0].grad is not None]))
         super().step()
 
