@@ -84,7 +84,9 @@ def sweep(
 
 def _sweep_options(options: dict[str, Any]) -> SweepOptions:
     lists = [key for key in ("tir", "pairs", "noise", "snr", "effects") if options.get(key) is not None]
-    return SweepOptions(**options | {key: _listed(options[key]) for key in lists})
+    for key in lists:
+        options[key] = _listed(options[key])
+    return SweepOptions(**options)
 
 
 def sweep_phones(

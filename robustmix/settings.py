@@ -104,9 +104,10 @@ def _as(kind: Any, value: Any) -> Any:
             _as(get_args(kind)[0], item) for item in (value if isinstance(value, list | tuple) else [value])
         ]
     if get_origin(kind) is Literal:
-        if value not in get_args(kind):
+        choices = {choice.lower(): choice for choice in get_args(kind)}
+        if str(value).lower() not in choices:
             raise ValueError(" or ".join(get_args(kind)))
-        return value
+        return choices[str(value).lower()]
     if kind is bool:
         if str(value).lower() not in ("true", "false"):
             raise ValueError("true or false")

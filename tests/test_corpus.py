@@ -65,6 +65,7 @@ def test_a_manifest_as_people_save_it(folder, saved):
         ("ID,wav,wrd\na,b.wav,x, y", "row 2 has more cells"),
         ('ID,wav,wrd\na,b.wav,"x\nb,b.wav,y', "row 2: a quote is left open"),
         ("ID,wav,wrd,start,stop\na,b.wav,x,0.5,0.9", "whole samples"),
+        ("ID,wav,wrd,start,stop\na,b.wav,x,0,480.000", "without a point"),
         ("ID,wav,wrd,start,stop\na,b.wav,x,0,99999", "do not lie within"),
         ("ID,wav,wrd,spk_id,sex\na,b.wav,x,s,F\nb,b.wav,x,s,M", "both F and M"),
         ("ID,wav,phn,ground_truth_phn_ends\na,b.wav,x y,100 99999", "beyond the 1.00 s"),

@@ -1,5 +1,6 @@
 """What the terminal shows: results, warnings, and errors in one line."""
 
+import io
 import logging
 import os
 import sys
@@ -10,6 +11,8 @@ from robustmix.errors import InputError
 
 def guarded(work: Callable[[], None]) -> int:
     """Run a command and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     results, warnings = logging.StreamHandler(sys.stdout), logging.StreamHandler(sys.stderr)
     results.addFilter(lambda record: record.levelno < logging.WARNING)
     warnings.setLevel(logging.WARNING if os.environ.get("RANK", "0") == "0" else logging.ERROR)

@@ -1,6 +1,7 @@
 """SpeechBrain's manifests: the CSV that robustmix also writes, and the JSON."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -45,6 +46,9 @@ def read_json(path: Path, items: Mapping[str, Any]) -> Iterator[Entry]:
 def _entry(place: str, row: Mapping[str, str], manifest: Path) -> Entry:
     if "wrd" not in row and "phn" not in row:
         raise InputError(f"{manifest} has no transcripts: add a wrd column")
+    for key in ("start", "stop"):
+        if re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", row.get(key, "")):
+            raise InputError(f"{place}: {key} is {row[key]}: write whole samples, without a point")
     channel = row.get("channel", "")
     return Entry(
         place=place,
