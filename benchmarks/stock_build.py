@@ -102,7 +102,7 @@ def epoch_seconds(job: Job, packed: bool) -> list[float]:
         u.id: {
             "wav": u.path,
             "duration": u.duration_s,
-            "tokens": torch.tensor(job.tokenizer.encode(job.target(u))),
+            "tokens": torch.tensor(job.targets(u)),
         }
         for u in job.train
     }

@@ -1,7 +1,7 @@
 """Mixing and augmentation on one thread, beside SpeechBrain, Lhotse and audiomentations.
 
-Speech is in memory for everyone. SpeechBrain and Lhotse get their noises and rooms from memory too, cut
-to length beforehand; audiomentations only takes files.
+Speech and rooms are in memory for everyone. Noises and talkers are a folder of 16 kHz WAV files, which each
+library draws from as it normally does: robustmix keeps them decoded, and Lhotse keeps the files in memory.
 """
 
 import random
@@ -22,6 +22,7 @@ from speechbrain.processing.signal_processing import reverberate
 
 from robustmix import audio, augment
 from robustmix.audio import Samples
+from robustmix.tables import write_table
 from workloads import Figures, Workloads, duration_s, over_fastest_peer, seconds
 
 Step = Callable[[Samples], object]
@@ -32,26 +33,44 @@ def _speeds(steps: dict[str, Step], speech: list[Samples], total_s: float) -> Fi
         for samples in speech:
             step(samples)
 
-    return {name: total_s / seconds(partial(over_all, step), 5) for name, step in steps.items()}
+    return {name: total_s / seconds(partial(over_all, step)) for name, step in steps.items()}
 
 
-def _adders(files: Workloads, name: str, longest: int) -> dict[str, Callable[[Samples], Samples]]:
-    others = cycle([np.resize(audio.read(path), 2 * longest) for path in files.files(name)[:30]])
-    from_memory = time_domain.AddNoise(
-        snr_high=20, noise_funct=lambda wavs: torch.from_numpy(next(others)[None, : wavs.shape[1]]).clone()
+def _adders(files: Workloads, name: str) -> dict[str, Callable[[Samples], Samples]]:
+    """Each peer draws from the folder, cuts or loops to length, and mixes, in its own way."""
+    paths = files.files(name)
+    rows = ([path.stem, audio.probe(path)[0] / 16_000, path, "wav", ""] for path in paths)
+    write_table(
+        listing := files.folder / f"{name}.csv", ["ID", "duration", "wav", "wav_format", "wav_opts"], rows
     )
-    from_files = audiomentations.AddBackgroundNoise(files.files(name), min_snr_db=0, max_snr_db=20, p=1)
+    from_csv = time_domain.AddNoise(str(listing), snr_high=20, pad_noise=True)
+    from_files = audiomentations.AddBackgroundNoise(paths, min_snr_db=0, max_snr_db=20, p=1)
+    cuts = [Recording.from_file(path).move_to_memory().to_cut() for path in paths]
 
     def lhotse(samples: Samples) -> Samples:
-        mixer = AudioMixer(samples[None], 16_000)
-        mixer.add_to_mix(next(others)[None, : len(samples)], snr=random.uniform(0, 20))
-        return mixer.mixed_audio[0]
+        other = random.choice(cuts)
+        if other.num_samples > len(samples):
+            offset = random.randrange(other.num_samples - len(samples))
+            other = other.truncate(offset=offset / 16_000, duration=len(samples) / 16_000)
+        return _lhotse_mix(samples, np.resize(other.load_audio(), len(samples)))
 
     return {
-        "SpeechBrain": lambda samples: from_memory(torch.from_numpy(samples)[None], torch.ones(1))[0].numpy(),
+        "SpeechBrain": lambda samples: from_csv(torch.from_numpy(samples)[None], torch.ones(1))[0].numpy(),
         "Lhotse": lhotse,
         "audiomentations": lambda samples: from_files(samples, 16_000),
     }
+
+
+def _lhotse_mix(samples: Samples, other: Samples) -> Samples:
+    mixer = AudioMixer(samples[None], 16_000)
+    mixer.add_to_mix(other[None, : len(samples)], snr=random.uniform(0, 20))
+    return mixer.mixed_audio[0]
+
+
+def _bare_mixer(files: Workloads, longest: int) -> Step:
+    """Less than the whole job: Lhotse's arithmetic alone, on noise that is already decoded and looped."""
+    others = cycle([np.resize(audio.read(path), longest) for path in files.files("noise")])
+    return lambda samples: _lhotse_mix(samples, next(others))
 
 
 def _speed_and_reverb(files: Workloads) -> dict[str, Callable[[Samples], Samples]]:
@@ -89,14 +108,15 @@ def measure(files: Workloads) -> Figures:
         utterances = files.utterances(length)
         speech, total_s = [utterance.load() for utterance in utterances], duration_s(utterances)
         longest, add_noise = max(map(len, speech)), augment.AddNoise(files.folder / "noise")
-        noise_adders = _adders(files, "noise", longest)
+        noise_adders = _adders(files, "noise")
         effects = _speed_and_reverb(files)
         chained = {name: lambda x, n=name, a=add: a(effects[n](x)) for name, add in noise_adders.items()}  # noqa: B023
         chain = augment.Chain([augment.Speed(), augment.Reverb(files.folder / "rooms"), add_noise])
         jobs: dict[str, tuple[augment.Transform, dict]] = {
             "mix noise": (add_noise, noise_adders),
-            "mix talker": (augment.AddTalker(augment.Talkers(utterances)), _adders(files, length, longest)),
+            "mix talker": (augment.AddTalker(augment.Talkers(utterances)), _adders(files, length)),
             "augment": (chain, chained),
+            "over Lhotse's bare mixer": (add_noise, {"AudioMixer": _bare_mixer(files, longest)}),
         }
         for job, (transform, peers) in jobs.items():
             speeds = _speeds({"robustmix": partial(ours, transform), **peers}, speech, total_s)

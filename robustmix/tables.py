@@ -46,7 +46,7 @@ def read_table(
             raise InputError(f"{place}: a quote is left open and takes in the next row; close or double it")
         if any(cells[len(header) :]):
             raise InputError(f"{place} has more cells than the header: quote text that holds {delimiter!r}")
-        if any(cells) and [_header_name(cell) for cell in cells[:2]] != header[:2]:
+        if any(cells) and lines[top + first + 1] != lines[top]:
             cells += [""] * (len(header) - len(cells))
             yield place, {name: _unguard(cells[position]) for name, position in found.items()}
 

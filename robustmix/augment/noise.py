@@ -14,7 +14,7 @@ from numpy.random import Generator
 from robustmix import audio
 from robustmix.audio import SAMPLE_RATE, Samples
 from robustmix.augment.clip import pick
-from robustmix.augment.excerpts import excerpt
+from robustmix.augment.excerpts import Excerpts
 from robustmix.corpus import AudioCache
 from robustmix.errors import InputError, some
 from robustmix.files import PathLike
@@ -51,7 +51,7 @@ class NoiseFolder:
         self.folder = part_of(folder, split)
         self.silent: list[str] = []
         self.files: list[Path] = []
-        self._cache = AudioCache(cache_megabytes)
+        self._cache, self._excerpt = AudioCache(cache_megabytes), Excerpts()
         classes = defaultdict(list)
         for path in audio.gather([self.folder]):
             name = path.relative_to(self.folder if self.folder.is_dir() else path.parent).as_posix()
@@ -77,7 +77,7 @@ class NoiseFolder:
             piece = (first + step) % pieces
             span = (piece * frames // pieces, (piece + 1) * frames // pieces)
             if len(sound := self._cache.get((name, piece), partial(_sounding, path, *span))):
-                samples, offset = excerpt(sound, length, rng)
+                samples, offset = self._excerpt((name, piece), sound, length, rng)
                 return samples, {"source": name, "piece": piece, "offset": offset}
         raise InputError(f"noise file {path} is silent")
 

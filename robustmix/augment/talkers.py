@@ -13,7 +13,7 @@ from numpy.random import Generator
 from robustmix import phones
 from robustmix.audio import Samples
 from robustmix.augment.clip import pick
-from robustmix.augment.excerpts import excerpt
+from robustmix.augment.excerpts import Excerpts
 from robustmix.corpus import AudioCache, Utterance, open_corpus
 from robustmix.corpus.model import WHOLE
 from robustmix.corpus.splits import by_voice
@@ -33,6 +33,7 @@ class Talkers:
             corpus = open_corpus(utterances)
             utterances = corpus.split(WHOLE if WHOLE in corpus.readers else "train")
         self.load = cache or AudioCache()
+        self._excerpt = Excerpts()
         self.silent: set[str] = set()
         # Sorted, so that the order of a manifest's rows does not change the mixtures.
         self._spoken = by_voice(sorted(utterances, key=lambda utterance: utterance.id))
@@ -74,7 +75,7 @@ class Talkers:
             index = pick(len(spoken), rng)
             samples, names, offset = self.load(spoken[index]), [spoken[index].id], 0
             if len(samples) >= length:
-                samples, offset = excerpt(samples, length, rng)
+                samples, offset = self._excerpt(names[0], samples, length, rng)
             else:
                 parts, missing = [samples], length - len(samples)
                 while missing > 0:

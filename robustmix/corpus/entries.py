@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -130,7 +131,7 @@ def _utterance(entry: Entry, frames: int, rate: int, channels: int) -> Utterance
         stop=stop,
         rate=rate,
         text=" ".join(entry.text.split()),
-        speaker=entry.speaker,
+        speaker=sys.intern(entry.speaker),
         sex=parse_sex(entry.sex),
         channel=entry.channel if channels > 1 else None,
         phones=tuple(map(_tidy, entry.phones)),

@@ -11,11 +11,12 @@ from speechbrain.dataio.dataset import DynamicItemDataset
 from torch import Tensor
 from torch.utils.data import DataLoader
 
-from robustmix import parallel
+from robustmix import parallel, text
 from robustmix.audio import SAMPLE_RATE, Samples
 from robustmix.augment import Clip
 from robustmix.corpus import AudioCache, Utterance
 from robustmix.models.network import BLANK
+from robustmix.models.tokenizer import Tokenizer
 from robustmix.models.transcriber import batches, padded
 from robustmix.seeding import generator
 from robustmix.training.plug_in import AugmentItem
@@ -57,12 +58,29 @@ class _Signal:
         return self.augment.clip(Clip.of(utterance, self.load(utterance)), utterance.id).samples
 
 
+def target_text(utterance: Utterance, tokens: str, language: str | None) -> str:
+    """What a model with that kind of tokens should output."""
+    return " ".join(utterance.phones) if tokens == "phone" else text.normalise(utterance.text, language)
+
+
+@dataclass(frozen=True)
+class Targets:
+    tokenizer: Tokenizer
+    language: str | None
+
+    def __call__(self, utterance: Utterance) -> list[int]:
+        return self.tokenizer.encode(target_text(utterance, self.tokenizer.kind, self.language))
+
+
 def dataset(
-    utterances: Sequence[Utterance], tokens: Sequence[list[int]], load: AudioCache, augment: AugmentItem
+    utterances: Sequence[Utterance], targets: Targets, load: AudioCache, augment: AugmentItem
 ) -> DynamicItemDataset:
-    items = {u.id: {"utterance": u, "tokens": t} for u, t in zip(utterances, tokens, strict=True)}
-    signal = {"func": _Signal(load, augment), "takes": "utterance", "provides": "sig"}
-    return DynamicItemDataset(items, [signal], ["utterance", "sig", "tokens"])
+    dynamic_items = [
+        {"func": _Signal(load, augment), "takes": "utterance", "provides": "sig"},
+        {"func": targets, "takes": "utterance", "provides": "tokens"},
+    ]
+    items = {utterance.id: {"utterance": utterance} for utterance in utterances}
+    return DynamicItemDataset(items, dynamic_items, ["utterance", "sig", "tokens"])
 
 
 class LengthBatches:

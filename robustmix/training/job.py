@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+import zlib
 from collections.abc import Sequence
 from itertools import compress
 from pathlib import Path
@@ -11,7 +12,7 @@ import torch
 from speechbrain.utils.seed import seed_everything
 from torch.utils.data import DataLoader
 
-from robustmix import parallel, phones, text
+from robustmix import parallel, phones
 from robustmix.augment import Curriculum, NoiseFolder, Policy, Talkers
 from robustmix.augment.policy import METHODS
 from robustmix.corpus import AudioCache, Corpus, Utterance, screening
@@ -57,8 +58,9 @@ class Job:
         self.test = splits.test
         train = self._usable(fraction_of(splits.train, settings.train_fraction))
         self.valid = self._usable(splits.valid)
-        self._build_model([self.target(utterance) for utterance in train])
-        self.train, self._tokens = self._fitting(train)
+        self._build_model([self._text(utterance) for utterance in train])
+        self.targets = data.Targets(self.tokenizer, self.language)
+        self.train = self._fitting(train)
         self.scorer = Scorer(language=self.language or "en")
         if settings.tokens == "phone":
             self.scorer = phone_scorer(self.valid, corpus.merge_silence, phones.fold(self.tokenizer.labels))
@@ -83,12 +85,12 @@ class Job:
         self.train_batches = data.LengthBatches(
             self.train, settings.batch_seconds, settings.seed, training=True
         )
+        rows = (f"{u.id} {u.length} {self._text(u)}" for u in (*self.train, *self.valid))
+        self._data_digest = digest([zlib.crc32(row.encode()) for row in rows], self._checksums)
         self.check_folder()
 
-    def target(self, utterance: Utterance) -> str:
-        if self.settings.tokens == "phone":
-            return " ".join(utterance.phones)
-        return text.normalise(utterance.text, self.language)
+    def _text(self, utterance: Utterance) -> str:
+        return data.target_text(utterance, self.settings.tokens, self.language)
 
     def _usable(self, utterances: list[Utterance]) -> list[Utterance]:
         screening.refuse_longer(utterances, LONGEST_S, "training")
@@ -117,14 +119,13 @@ class Job:
             self.tokenizer = self.tokenizer.extended(targets)
             self.network = build(kind, config, len(self.tokenizer))
         freeze(self.network, self.settings.freeze)
-        self._targets = targets
 
-    def _fitting(self, train: list[Utterance]) -> tuple[list[Utterance], list[list[int]]]:
-        """The utterances that have enough frames for their tokens, and those tokens."""
-        tokens = [self.tokenizer.encode(target) for target in self._targets]
+    def _fitting(self, train: list[Utterance]) -> list[Utterance]:
+        """The utterances that have enough frames for their tokens."""
         frames = self.network.frames(torch.tensor([utterance.length for utterance in train])).tolist()
         needed = len if self.network.ctc is None else frames_needed
-        fits = [needed(row) <= available for row, available in zip(tokens, frames, strict=True)]
+        rows = zip(map(self.targets, train), frames, strict=True)
+        fits = [2 * len(tokens) <= available or needed(tokens) <= available for tokens, available in rows]
         if sum(fits) < len(fits) / 2:
             raise InputError(
                 f"{len(fits) - sum(fits)} of {len(fits)} utterances are too short for their transcripts at "
@@ -132,13 +133,13 @@ class Job:
             )
         short = [utterance.id for utterance, fit in zip(train, fits, strict=True) if not fit]
         self.notes += screening.left_out(short, "too short for their transcripts")
-        return list(compress(train, fits)), list(compress(tokens, fits))
+        return list(compress(train, fits))
 
     def _language_model(self, path: str) -> NgramSearch:
         if isinstance(self.network, LAS):
             raise InputError("lm works with the CTC models, crdnn and deepspeech2, and not with LAS")
         lm = NgramSearch(read_arpa(Path(path)), self.tokenizer.pieces)
-        words = [word for utterance in self.valid for word in self.target(utterance).split()]
+        words = [word for utterance in self.valid for word in self._text(utterance).split()]
         if sum(word in lm.words for word in words) < len(words) / 2:
             raise InputError(f"{path} lacks most of the corpus's words: is it for this language and unit?")
         return lm
@@ -160,9 +161,7 @@ class Job:
         return {
             "model": {"architecture": architecture_name(type(self.network)), **self.network.config},
             **{key: getattr(settings, key) for key in _PINNED.split()},
-            "training data": digest(
-                [(u.id, u.length) for u in (*self.train, *self.valid)], self._targets, self._checksums
-            ),
+            "training data": self._data_digest,
             "tokenizer": digest(self.tokenizer.pieces),
             "init_from": settings.init_from and fingerprint(find_model(Path(settings.init_from))),
             "curriculum": settings.curriculum
@@ -200,10 +199,9 @@ class Job:
         settings = self.settings
         augment = AugmentItem(self.curriculum, self.epoch_counter, settings.seed)
         fixed = AugmentItem(self.curriculum.at(settings.number_of_epochs), SharedEpochCounter(0))
-        valid_tokens = [self.tokenizer.encode(self.target(utterance)) for utterance in self.valid]
         valid_batches = data.LengthBatches(self.valid, 2 * settings.batch_seconds, 0, training=False)
-        train = data.dataset(self.train, self._tokens, self.load, augment)
-        valid = data.dataset(self.valid, valid_tokens, self.load, fixed)
+        train = data.dataset(self.train, self.targets, self.load, augment)
+        valid = data.dataset(self.valid, self.targets, self.load, fixed)
         return (
             data.loader(train, self.train_batches, self.device, settings.num_workers),
             data.loader(valid, valid_batches, self.device, settings.num_workers),
