@@ -18,11 +18,13 @@ optimizer: muon
 lr: 0.005
 weight_decay: 0.2
 
+cnn_channels: 32
 rnn_layers: 3
 rnn_size: 128
 dropout: 0.15
 
 model: !name:robustmix.models.CRDNN
+    cnn_channels: !ref <cnn_channels>
     rnn_layers: !ref <rnn_layers>
     rnn_size: !ref <rnn_size>
     dropout: !ref <dropout>
