@@ -64,7 +64,7 @@ class StockNetwork(nn.Module):
     def forward(self, batch: Any) -> Tensor:
         (wavs, lengths), (tokens, token_lengths) = batch.sig, batch.tokens
         features = spectral_magnitude(self.stft(wavs), log=True) if self.stft else self.fbank(wavs)
-        hidden = self.normalise(features, lengths)
+        hidden = self.normalise(features, lengths)[..., None]
         for convolution in self.cnn:
             hidden = nn.functional.leaky_relu(convolution(hidden))
         hidden = self.cnn_norm(hidden.flatten(2))
@@ -109,7 +109,9 @@ def epoch_seconds(job: Job, packed: bool) -> list[float]:
     dataset = DynamicItemDataset(
         items, [{"func": read_audio, "takes": "wav", "provides": "sig"}], ["sig", "tokens"]
     )
-    sampler = DynamicBatchSampler(dataset, job.settings.batch_seconds, num_buckets=20)
+    # Twenty buckets, as in SpeechBrain's recipes, unless they would leave the batches nearly empty.
+    buckets = 20 if len(items) > 100 else 2
+    sampler = DynamicBatchSampler(dataset, job.settings.batch_seconds, num_buckets=buckets)
     options = {"device": job.device, "noprogressbar": True}
     brain = StockBrain(
         {"network": StockNetwork(job, packed)}, partial(torch.optim.AdamW, lr=1e-3), run_opts=options

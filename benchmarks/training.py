@@ -15,11 +15,11 @@ from robustmix.corpus import AudioCache
 from robustmix.runs import plan_runs, split_arguments
 from workloads import Figures, Workloads, duration_s, over_fastest_peer
 
-_FULL_SIZE = "papers/deepspeech2_librispeech --train_fraction 0.25 --batch_seconds 60 --number_of_epochs 2"
+_FULL_SIZE = "papers/deepspeech2_librispeech --train_fraction 1 --batch_seconds 45 --number_of_epochs 2"
 CASES = {
-    "CRDNN": ("short", "crdnn --number_of_epochs 4"),
-    "full-size DeepSpeech2": ("long", _FULL_SIZE),
-    "LAS": ("short", "las --number_of_epochs 3"),
+    "CRDNN": ("short", "crdnn --number_of_epochs 3"),
+    "full-size DeepSpeech2": ("medium", _FULL_SIZE),
+    "LAS": ("short", "las --number_of_epochs 2"),
 }
 _AS_STOCK = "--precision fp32 --optimizer adamw"
 

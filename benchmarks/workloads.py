@@ -46,7 +46,8 @@ def make_workloads(folder: Path, data: Path | None) -> Workloads:
         short, long = [[u] for u in demo[::2]], [demo[i : i + 4] for i in range(0, len(demo), 8)]
         noises = [GeneratedNoise("pink")(80_000, rng)[0] for _ in range(30)]
         rooms = [simulated_room(0.3 + index / 20, 1, rng) for index in range(30)]
-    for name, groups in (("short", short), ("long", long)):
+    medium = [group for group in long if 5 < duration_s(group) < 9][:18]
+    for name, groups in (("short", short), ("medium", medium), ("long", long)):
         copies = []
         for group in groups:
             first, samples = group[0], np.concatenate([u.load() for u in group])

@@ -20,11 +20,21 @@ FULL_SCALE = 32768
 
 Samples = NDArray[np.float32]
 
+_MP3_RUN_UP = 32_768
+"""An MP3 frame borrows bits from earlier ones, so decoding starts this far before a span."""
+
+
+class _Sequential(soundfile.SoundFile):
+    """soundfile seeks after each read of a seekable file, and every seek in an MP3 damages what follows."""
+
+    def seekable(self) -> bool:
+        return False
+
 
 @contextmanager
 def _opened(path: PathLike) -> Iterator[soundfile.SoundFile]:
     try:
-        with soundfile.SoundFile(os.fspath(path)) as file:
+        with _Sequential(os.fspath(path)) as file:
             yield file
     except soundfile.LibsndfileError as error:
         if not Path(path).exists():
@@ -44,7 +54,9 @@ def read(path: PathLike, start: int = 0, stop: int | None = None, channel: int |
     """Read a span given in the file's own samples. Channels are averaged unless one is named."""
     with _opened(path) as file:
         if start:
-            file.seek(start)
+            run_up = min(start, _MP3_RUN_UP) if file.format == "MP3" else 0
+            file.seek(start - run_up)
+            file.read(run_up)
         wanted = (file.frames if stop is None else stop) - start
         frames = file.read(wanted, dtype="float32", always_2d=True)
         # An MP3 header only estimates the length.

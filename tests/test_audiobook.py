@@ -60,6 +60,13 @@ def test_cuts_fall_in_pauses_and_no_piece_is_too_long(tmp_path):
         np.testing.assert_allclose(piece, whole[start:stop], atol=1e-4)
 
 
+def test_an_mp3_read_in_blocks_or_spans_equals_the_whole(tmp_path):
+    audio.write(path := tmp_path / "long.mp3", say(list(WORDS) * 6) + noise(154_400, 0.02))
+    whole = audio.read(path)
+    np.testing.assert_allclose(np.concatenate(list(audio.stream(path, block_s=1))), whole, atol=1e-5)
+    np.testing.assert_allclose(audio.read(path, 100_000, 110_000), whole[100_000:110_000], atol=1e-5)
+
+
 def sentences(count, seed):
     rng = np.random.default_rng(seed)
     return [[word for _ in range(4) for word in rng.permutation(list(WORDS))] for _ in range(count)]
