@@ -278,7 +278,7 @@ def test_bad_input_gets_one_line_before_any_work(tmp_path, capsys, rows, options
 def test_help_loads_nothing_heavy():
     code = "import sys, robustmix.cli as c; c.main(['train', 'crdnn', '--typo', '1']); print(*sys.modules)"
     loaded = subprocess.run(
-        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+        [sys.executable, "-P", "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()
     assert "robustmix.cli" in loaded
     assert not {"numpy", "torch", "pandas"} & set(loaded)

@@ -105,7 +105,7 @@ def _heat_maps(pairs: PhonePairs) -> Figure:
     size = len(pairs.phones)
     for name, ax in zip(SETS, axes, strict=True):
         rates = pairs.matrix(name).to_numpy()
-        ax.imshow(rates, cmap="Blues", vmin=0, vmax=100)
+        ax.imshow(rates, cmap="Blues", vmin=0, vmax=100, aspect="auto")
         ax.set_xticks(range(size), pairs.phones)
         ax.set_yticks(range(size), pairs.phones)
         ax.set(title=f"{name} set", xlabel="Mixed with", ylabel="Phone")
