@@ -77,8 +77,11 @@ def measure(files: Workloads) -> Figures:
             figures[key] = over_fastest_peer(
                 key, {"robustmix": ours, "stock": _apart("unpacked", clean, manifest)[0]}
             )
+            # Shuffled, so that each timed epoch has the share of augmentation that a whole default run has.
             sources = f"--noise_folder {files.folder / 'noise'} --rooms_folder {files.folder / 'rooms'}"
-            slowdown = 100 * (ours / _apart("robustmix", f"{arguments} {sources}", manifest)[0] - 1)
+            slowdown = 100 * (
+                ours / _apart("robustmix", f"{arguments} {sources} --curriculum shuffled", manifest)[0] - 1
+            )
             figures["train, percent slower with augmentation"] = slowdown
             print(f"the default augmentation makes training {slowdown:.0f}% slower")
     return figures | {"train": min(figures[f"train {name}, equal precision"] for name in CASES)}

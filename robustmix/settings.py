@@ -42,7 +42,7 @@ class Settings:
     max_grad_norm: float = 5.0
     checkpoints_averaged: int = 5
 
-    curriculum: Any = "shuffled"
+    curriculum: Any = "clean_then_augmented"
     augmentations: list[Any] | None = None
     augmented_share: float = 0.8
     train_snr_db: list[float] = field(default_factory=lambda: [-5, 25])
