@@ -183,6 +183,7 @@ def test_new_letters_are_added_and_old_ones_kept(name):
 
 
 def test_a_language_model_decides_a_close_call_and_travels_with_the_folder(tmp_path):
+    pytest.importorskip("kenlm", reason="needs the lm extra")
     (tmp_path / "lm.arpa").write_text(ARPA)
     model = untrained("crdnn")
     pieces = model.tokenizer.pieces

@@ -56,6 +56,13 @@ def test_every_shipped_file_trains(hparams, tmp_path):
     assert (tmp_path / "out" / "report.html").exists()
 
 
+def test_the_three_models_as_typed_end_in_one_report(training_tones, tmp_path):
+    files = " ".join(map(str, sorted(ROOT.glob("hparams/*.yaml"))))
+    options = "--number_of_epochs 1 --sweeps noise --noise white --snr 10"
+    assert run(f"train {files} --data_folder {training_tones} --output_folder {tmp_path} {options}") == 0
+    assert list(pd.read_csv(tmp_path / "summary.csv").model.unique()) == ["crdnn", "deepspeech2", "las"]
+
+
 def test_several_runs_end_in_one_report(training_tones, tmp_path):
     train(
         training_tones, tmp_path, "--number_of_epochs 1 --train_fraction 0.5 1 --sweeps noise --noise white"
@@ -72,6 +79,7 @@ def test_models_with_names_of_their_own_are_never_pooled(trained, training_tones
 
 
 def test_a_language_model_joins_a_finished_run_without_training_again(trained, training_tones, tmp_path):
+    pytest.importorskip("kenlm", reason="needs the lm extra")
     words = "".join(f"-1\t{word}\t0\n" for word in ["<s>", "</s>", "<unk>", *WORDS])
     arpa = f"\\data\\\nngram 1=11\nngram 2=1\n\n\\1-grams:\n{words}\n\\2-grams:\n-1\taa iy\n\n\\end\\\n"
     (tmp_path / "lm.arpa").write_text(arpa)
