@@ -31,7 +31,12 @@ from robustmix.training.job import Job
 
 
 def plan_study(file: Path, options: dict[str, list[str]]) -> tuple[list[Run], Path]:
-    options = {"curriculum": ["clean", *ORDERS, "stock"], "seed": ["1", "2"], "sweeps": ["noise"], **options}
+    options = {
+        "curriculum": ["clean", *ORDERS, "stock"],
+        "seed": ["1", "2"],
+        "sweeps": ["noise", "effects"],
+        **options,
+    }
     runs, folder = plan_runs([file], options)
     first = runs[0]
     for method in options.get("augmentations", METHODS):

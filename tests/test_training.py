@@ -94,6 +94,7 @@ def test_a_language_model_joins_a_finished_run_without_training_again(trained, t
 def test_the_study_compares_orders_and_methods(training_tones, tmp_path):
     options = (
         "--number_of_epochs 2 --augmented_share 0.5 --curriculum augmented_then_clean --augmentations reverb"
+        " --sweeps noise"
     )
     assert (
         run(f"study crdnn --data_folder {training_tones} --output_folder {tmp_path} {SMALL} {options}") == 0

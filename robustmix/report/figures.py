@@ -94,7 +94,7 @@ def curves(panels: Sequence[Panel], columns: int = 2, from_zero: bool = True) ->
         bottom, top = min(ax.get_ylim()[0] for ax in alike), max(ax.get_ylim()[1] for ax in alike)
         for ax in alike:
             ax.set_ylim(0 if from_zero else bottom, top)
-    legend(figure, handles | ({"clean": dashed} if dashed else {}))
+    legend(figure, handles | ({"clean speech": dashed} if dashed else {}))
     return figure
 
 
