@@ -41,7 +41,7 @@ def test_wav2vec2_equals_a_plain_loop(utterances):
 
 
 def test_whisper_hears_past_thirty_seconds(utterances):
-    joined = utterances[:6]
+    joined = utterances[:9]
     samples = np.concatenate([u.load() for u in joined])
     assert len(samples) > 40 * 16_000
     (heard,) = hub("openai/whisper-tiny", language="en")([samples])
