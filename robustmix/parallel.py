@@ -2,17 +2,18 @@
 
 import atexit
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from datetime import timedelta
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from robustmix.errors import InputError
 from robustmix.files import claimed
 
 T = TypeVar("T")
+R = TypeVar("R")
 
 
 def launched() -> bool:
@@ -75,6 +76,14 @@ def everyones(value: T) -> list[T]:
     values: list[Any] = [None] * size()
     distributed.all_gather_object(values, value, group=group())
     return values
+
+
+def in_turns(items: Sequence[T], work: Callable[[T], R]) -> Iterator[list[tuple[T, R]]]:
+    """Each process works on one item a turn. After each turn, all get that turn's items and results."""
+    for start in range(0, len(items), size()):
+        turn = items[start : start + size()]
+        results = everyones(work(turn[rank()]) if rank() < len(turn) else None)
+        yield list(zip(turn, cast(list[R], results[: len(turn)]), strict=True))
 
 
 def from_leader(work: Callable[[], T]) -> T:

@@ -20,7 +20,6 @@ from robustmix.experiments.conditions import CLEAN, Condition
 from robustmix.experiments.examples import add_examples
 from robustmix.experiments.judge import Judge
 from robustmix.experiments.plan import Plan, Trial
-from robustmix.experiments.sweep import versions
 from robustmix.files import digest, file_stem, json_items, pin_settings, read_json, read_text, write_json
 from robustmix.levels import mean_power
 from robustmix.recognizers import Model
@@ -66,7 +65,7 @@ def write_mixtures(plan: Plan, folder: Path, command: str = "") -> Path:
             values = source.id, " ".join(trial.heard), condition.name, level, index, trial.signature
             extra.append(dict(zip(_COLUMNS, values, strict=True)) | {"gain": gain})
     write_json(folder / FACTS, facts(plan.corpus))
-    about = plan.description() | {"command": command, "versions": versions()}
+    about = plan.description(command)
     write_json(folder / _ABOUT, {"about": about, "identity": plan.identity(), "conditions": cells})
     write_manifest(folder / "manifest.csv", written, extra)
     return folder / "manifest.csv"

@@ -19,7 +19,6 @@ from robustmix.errors import InputError, some
 from robustmix.experiments import store
 from robustmix.experiments.phone_counts import SETS, PhonePairs, SegmentCounts
 from robustmix.experiments.plan import Plan
-from robustmix.experiments.sweep import versions
 from robustmix.files import digest
 from robustmix.levels import mean_power
 from robustmix.recognizers import Model
@@ -65,8 +64,7 @@ def run_phone_pairs(plan: Plan, model: Model, options: PhoneOptions, folder: Pat
         times = digest([(u.id, u.phones, u.phone_ends) for u in plan.utterances])
         pinned = {"model": model.fingerprint, "precision": model.precision, "set of phone times": times}
         with store.opened(folder, write=True) as results:
-            about = plan.description() | {"command": command, "versions": versions()}
-            results.add_data(plan.utterances, plan.identity(), about)
+            results.add_data(plan.utterances, plan.identity(), plan.description(command))
             results.pin(f"phones {model.name}", pinned | vars(options))
             return results.facts(f"phone work {model.name}")
 
@@ -92,17 +90,19 @@ def run_phone_pairs(plan: Plan, model: Model, options: PhoneOptions, folder: Pat
     ordered = product(chosen, repeat=2) if options.tir_db else combinations_with_replacement(chosen, 2)
     cells = [f"{name} {first} {second}" for (first, second), name in product(ordered, SETS)]
     pending = [cell for cell in cells if cell not in done]
-    quiet = None if parallel.is_leader() else True
-    for start in tqdm(range(0, len(pending), parallel.size()), "phone pairs", disable=quiet):
-        mine = {}
-        for cell in pending[start : start + parallel.size()][parallel.rank() : parallel.rank() + 1]:
-            name, first, second = cell.split()
-            rng = generator(plan.options.seed, cell)
-            mine[cell] = _mixed(model, pools[name, first], pools[name, second], options, rng)
-        fresh = {cell: result for share in parallel.everyones(mine) for cell, result in share.items()}
-        done |= fresh
-        if parallel.is_leader():
-            keep(work, fresh)
+
+    def play(cell: str) -> tuple[dict[str, int], list[int]]:
+        name, first, second = cell.split()
+        return _mixed(
+            model, pools[name, first], pools[name, second], options, generator(plan.options.seed, cell)
+        )
+
+    with tqdm(desc="phone pairs", total=len(pending), disable=None if parallel.is_leader() else True) as bar:
+        for turn in parallel.in_turns(pending, play):
+            done.update(turn)
+            if parallel.is_leader():
+                keep(work, dict(turn))
+            bar.update(len(turn))
     whole = {
         "segments": {phone: astuple(found) for phone, found in counts.items()},
         "phones": chosen,

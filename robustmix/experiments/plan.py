@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from importlib.metadata import PackageNotFoundError, version
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,6 +54,16 @@ def signature(samples: Samples) -> float:
     start = max((len(samples) - len(_PATTERN)) // 2, 0)
     middle = samples[start : start + len(_PATTERN)]
     return float(middle.dot(_PATTERN[: len(middle)])) / (float(middle.dot(middle)) ** 0.5 + 1e-12)
+
+
+def _versions() -> str:
+    found = []
+    for package in ("robustmix", "speechbrain", "torch", "numpy", "transformers"):
+        try:
+            found.append(f"{package} {version(package)}")
+        except PackageNotFoundError:
+            continue
+    return ", ".join(found)
 
 
 class Plan:
@@ -139,5 +150,11 @@ class Plan:
             "level": self.options.level,
         }
 
-    def description(self) -> dict[str, Any]:
-        return {"corpus": self.corpus.name, "synthetic": self.corpus.synthetic, "notes": self.notes}
+    def description(self, command: str) -> dict[str, Any]:
+        return {
+            "corpus": self.corpus.name,
+            "synthetic": self.corpus.synthetic,
+            "notes": self.notes,
+            "command": command,
+            "versions": _versions(),
+        }

@@ -1,7 +1,6 @@
 """Playing a plan's mixtures to models. It resumes, and under torchrun each process takes a share."""
 
 from collections.abc import Sequence
-from importlib.metadata import PackageNotFoundError, version
 from itertools import islice
 from pathlib import Path
 
@@ -23,16 +22,6 @@ _HELD_SAMPLES = 600 * SAMPLE_RATE
 Finished = dict[tuple[str, str], set[tuple[str, float]]]
 
 
-def versions() -> str:
-    found = []
-    for package in ("robustmix", "speechbrain", "torch", "numpy", "transformers"):
-        try:
-            found.append(f"{package} {version(package)}")
-        except PackageNotFoundError:
-            continue
-    return ", ".join(found)
-
-
 def run_sweep(plan: Plan, models: Sequence[Model], folder: Path, command: str = "") -> None:
     """Store each model's result for each mixture in `folder`, which the caller has claimed."""
     names = [model.name for model in models]
@@ -44,8 +33,7 @@ def run_sweep(plan: Plan, models: Sequence[Model], folder: Path, command: str = 
 
     def begin() -> Finished:
         with store.opened(folder, write=True) as results:
-            about = plan.description() | {"command": command, "versions": versions()}
-            results.add_data(plan.utterances, plan.identity(), about)
+            results.add_data(plan.utterances, plan.identity(), plan.description(command))
             results.add_conditions(plan.conditions)
             for judge in judges:
                 results.add_model(judge)
@@ -63,14 +51,11 @@ def run_sweep(plan: Plan, models: Sequence[Model], folder: Path, command: str = 
     with tqdm(
         desc="sweep", total=total + 1e-6, initial=max(initial, 0), bar_format=shown, disable=quiet
     ) as bar:
-        for start in range(0, len(pending), parallel.size()):
-            turn = pending[start : start + parallel.size()]
-            mine = turn[parallel.rank() : parallel.rank() + 1]
-            shares = parallel.everyones([row for u in mine for row in _results(plan, u, judges, finished)])
+        for turn in parallel.in_turns(pending, lambda utterance: _results(plan, utterance, judges, finished)):
             if parallel.is_leader():
                 with store.opened(folder, write=True) as results:
-                    results.insert("results", [row for share in shares for row in share])
-            bar.update(sum(utterance.duration_s for utterance in turn))
+                    results.insert("results", [row for _, rows in turn for row in rows])
+            bar.update(sum(utterance.duration_s for utterance, _ in turn))
     parallel.from_leader(lambda: store_examples(plan, folder))
 
 
