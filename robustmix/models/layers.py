@@ -27,6 +27,20 @@ class Linear(nn.Linear):
         return project(inputs, self.weight, self.bias)
 
 
+class Conv2d(nn.Conv2d):
+    """Channels last, with the kernel's shorter side along the rows.
+
+    oneDNN has no fast kernel for the weight gradient of a wide filter: DeepSpeech2's 11×21 takes 200 times
+    as long as the same filter turned on its side.
+    """
+
+    def forward(self, image: Tensor) -> Tensor:
+        if self.kernel_size[1] <= self.kernel_size[0]:
+            return super().forward(image.contiguous(memory_format=torch.channels_last))
+        turned = image.mT.contiguous(memory_format=torch.channels_last)
+        return functional.conv2d(turned, self.weight.mT, self.bias, self.stride[::-1], self.padding[::-1]).mT
+
+
 class Dropout(nn.Dropout):
     """Dropout with a mask from `rand`, which a CPU draws twice as fast as from `bernoulli`."""
 
@@ -53,16 +67,16 @@ class Convolutions(nn.Module):
             zip(kernels, strides, strict=True)
         ):
             shape = (steps, width), (time_stride, band_stride), (steps // 2, width // 2)
-            self.layers.append(nn.Conv2d(channels if index else 1, channels, *shape))
+            self.layers.append(Conv2d(channels if index else 1, channels, *shape))
             bands = -(-bands // band_stride)
         self.size = bands * (channels if kernels else 1)
         self.norm = nn.LayerNorm(self.size) if kernels else nn.Identity()
 
     def forward(self, features: Tensor, frames: Tensor) -> tuple[Tensor, Tensor]:
         image = features[..., None].permute(0, 3, 1, 2)
-        for index, (layer, stride) in enumerate(zip(self.layers, self.time_strides, strict=True)):
-            if index:
-                image = image * within(frames, image.shape[2])[:, None, :, None]
-            image = functional.leaky_relu(layer(image.contiguous(memory_format=torch.channels_last)))
-            frames = shortened(frames, stride)
+        for layer, stride in zip(self.layers, self.time_strides, strict=True):
+            image, frames = layer(image), shortened(frames, stride)
+            if layer is not self.layers[-1]:
+                image = image.mul_(within(frames, image.shape[2])[:, None, :, None].to(image.dtype))
+            image = functional.leaky_relu_(image)
         return self.norm(image.permute(2, 0, 3, 1).flatten(2)), frames
