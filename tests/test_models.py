@@ -14,7 +14,7 @@ from helpers import RATE, noise, say
 from robustmix import InputError, load_recognizer
 from robustmix.models import CRDNN, LAS, DeepSpeech2
 from robustmix.models.folder import load_model, save_model
-from robustmix.models.layers import project
+from robustmix.models.layers import Conv2d, project
 from robustmix.models.network import build, frames_needed
 from robustmix.models.ngram import NgramSearch, read_arpa
 from robustmix.models.recurrent import Bidirectional, _reversal
@@ -95,6 +95,13 @@ def test_a_large_product_equals_linear():
     torch.testing.assert_close(project(inputs, weight, bias), inputs @ weight.T + bias, atol=1e-3, rtol=1e-4)
 
 
+def test_a_wide_filter_turned_on_its_side_equals_torchs():
+    layer, image = Conv2d(2, 3, (3, 7), (1, 2), (1, 3)).double(), torch.randn(2, 2, 9, 20).double()
+    got, wanted = layer(image), nn.Conv2d.forward(layer, image)
+    torch.testing.assert_close(got, wanted)
+    torch.testing.assert_close(*(torch.autograd.grad(y.square().sum(), layer.weight) for y in (got, wanted)))
+
+
 def test_ctc_prefix_scores_equal_a_sum_over_all_paths():
     torch.manual_seed(0)
     log_probs = torch.randn(1, 6, 3).log_softmax(2)
@@ -125,7 +132,13 @@ def test_a_wide_beam_finds_the_most_probable_spelling():
         return logits.log_softmax(1)[range(len(tokens) + 1), [*tokens, 0]].sum()
 
     spellings = [list(tokens) for n in range(4) for tokens in itertools.product((1, 2), repeat=n)]
-    assert network.decode(network(wavs, lengths)) == [max(spellings, key=log_probability)]
+    spellings.sort(key=log_probability, reverse=True)
+    assert network.decode(network(wavs, lengths)) == spellings[:1]
+    (found,) = network.alternatives(network(wavs, lengths))
+    assert [tokens for tokens, _ in found] == spellings
+    np.testing.assert_allclose(
+        [s for _, s in found], [log_probability(t).item() for t in spellings], atol=1e-4
+    )
 
 
 def test_a_repeat_needs_a_frame_between():
@@ -182,18 +195,22 @@ def test_new_letters_are_added_and_old_ones_kept(name):
     assert all(torch.equal(new[: len(before[key])], before[key]) for key, new in network.state_dict().items())
 
 
-def test_a_language_model_decides_a_close_call_and_travels_with_the_folder(tmp_path):
+@pytest.mark.parametrize(("name", "interface"), [("crdnn", EncoderASR), ("joint las", EncoderDecoderASR)])
+def test_a_language_model_decides_a_close_call_and_travels_with_the_folder(name, interface, tmp_path):
     pytest.importorskip("kenlm", reason="needs the lm extra")
     (tmp_path / "lm.arpa").write_text(ARPA)
-    model = untrained("crdnn")
+    model = untrained(name)
     pieces = model.tokenizer.pieces
     frames = [{"▁": 1}, {"d": 0.6, "b": 0.4}, {"a": 1}, {"b": 0.6, "d": 0.4}]
     log_probs = torch.tensor([[frame.get(piece, 1e-9) for piece in pieces] for frame in frames]).log()
     model.lm = NgramSearch(read_arpa(tmp_path / "lm.arpa"), pieces, 0.0, 0.0)
-    assert model.lm(log_probs) == "dab"
+    hypotheses = [
+        (model.tokenizer.encode(word), score) for word, score in (("cab", 0), ("dab", -1), ("bad", -2))
+    ]
+    assert (model.lm(log_probs), model.lm(hypotheses)) == ("dab", "cab")
     model.lm.set_weights(0.5, 0.0)
-    assert model.lm(log_probs) == "bad"
+    assert (model.lm(log_probs), model.lm(hypotheses)) == ("bad", "bad")
     save_model(tmp_path / "model", model)
-    stock = EncoderASR.from_hparams(str(tmp_path / "model"), run_opts={"device": "cpu"})
+    stock = interface.from_hparams(str(tmp_path / "model"), run_opts={"device": "cpu"})
     heard = stock.transcribe_batch(padded(CLIPS[:1])[0], torch.ones(1))[0]
     assert heard == load_model(tmp_path / "model")(CLIPS[:1]) == model(CLIPS[:1])

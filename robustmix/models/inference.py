@@ -44,12 +44,11 @@ class Decoder(nn.Module):
     def forward(self, encoded: Tensor, wav_lens: Tensor) -> tuple[list[list[int]], None, None, None]:
         frames = torch.count_nonzero(encoded.any(2), 1).cpu()
         log_probs = None if self.network.ctc is None else self.network.ctc(encoded).log_softmax(2)
-        if self.lm and log_probs is not None:
-            tokens = [
-                self.tokenizer.encode(self.lm(row[:n])) for row, n in zip(log_probs, frames, strict=True)
-            ]
+        output = Output(encoded, frames, log_probs)
+        if self.lm:
+            tokens = [self.tokenizer.encode(self.lm(row)) for row in self.network.alternatives(output)]
         else:
-            tokens = self.network.decode(Output(encoded, frames, log_probs))
+            tokens = self.network.decode(output)
         return tokens, None, None, None
 
 

@@ -2,7 +2,7 @@
 
 import inspect
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -20,6 +20,10 @@ BLANK = 0
 """CTC's blank, the speller's start and end, and the padding of targets."""
 
 
+Hypotheses = list[tuple[list[int], float]]
+"""Token sequences with their log-probabilities, the best first."""
+
+
 class Output(NamedTuple):
     """Batch first. `frames` are integers on the CPU."""
 
@@ -27,6 +31,11 @@ class Output(NamedTuple):
     frames: Tensor
     ctc_log_probs: Tensor | None = None
     speller_logits: Tensor | None = None
+
+    def ctc_rows(self) -> list[Tensor]:
+        """Each row's [frames, vocab], on the CPU and without its padding."""
+        assert self.ctc_log_probs is not None
+        return [row[:frames] for row, frames in zip(self.ctc_log_probs.cpu(), self.frames, strict=True)]
 
 
 class Network(nn.Module):
@@ -69,6 +78,10 @@ class Network(nn.Module):
         assert output.ctc_log_probs is not None
         paths = zip(output.ctc_log_probs.argmax(2).tolist(), output.frames.tolist(), strict=True)
         return [[token for token, _ in groupby(path[:frames]) if token != BLANK] for path, frames in paths]
+
+    def alternatives(self, output: Output) -> Sequence[Tensor | Hypotheses]:
+        """For each row, what a language model chooses from: CTC's [frames, vocab], or whole hypotheses."""
+        return output.ctc_rows()
 
 
 def frames_needed(tokens: list[int]) -> int:

@@ -1,4 +1,4 @@
-"""CTC beam search with a word n-gram model, through SpeechBrain's searcher and kenlm."""
+"""Decoding with a word n-gram model, through SpeechBrain's CTC searcher and its kenlm scorer."""
 
 import tempfile
 from collections.abc import Sequence
@@ -9,7 +9,8 @@ from torch import Tensor
 from robustmix import text
 from robustmix.errors import InputError, first_line
 from robustmix.files import read_text
-from robustmix.models.network import BLANK
+from robustmix.models.network import BLANK, Hypotheses
+from robustmix.models.tokenizer import WORD_START
 
 
 def read_arpa(path: Path) -> str:
@@ -36,7 +37,7 @@ class NgramSearch:
     def __init__(self, arpa: str, pieces: Sequence[str], weight: float = 0.5, bonus: float = 1.0) -> None:
         from speechbrain.decoders.ctc import CTCBeamSearcher
 
-        self.arpa = arpa
+        self.arpa, self._pieces = arpa, pieces
         unigrams = arpa.partition("\\1-grams:")[2].partition("\n\\")[0].splitlines()
         self.words = {line.split()[1] for line in unigrams if line.strip()}
         try:
@@ -62,7 +63,23 @@ class NgramSearch:
         self.weight, self.bonus = weight, bonus
         self._searcher.lm.alpha, self._searcher.lm.beta = weight, bonus
 
-    def __call__(self, log_probs: Tensor) -> str:
-        """The best transcript for one utterance's [frames, vocab]."""
-        best = self._searcher.decode_log_probs(log_probs.cpu().numpy(), len(log_probs))[0]
-        return text.clean(best.text.replace("<unk>", ""))
+    def __call__(self, alternatives: Tensor | Hypotheses) -> str:
+        """The best transcript among one utterance's `Network.alternatives`."""
+        if isinstance(alternatives, Tensor):
+            best = self._searcher.decode_log_probs(alternatives.numpy(), len(alternatives))[0].text
+        else:
+            spelled = (
+                ("".join(self._pieces[token] for token in tokens).replace(WORD_START, " "), score)
+                for tokens, score in alternatives
+            )
+            best, _ = max(spelled, key=lambda found: found[1] + self._score(found[0].split()))
+        return text.clean(best.replace("<unk>", ""))
+
+    def _score(self, words: list[str]) -> float:
+        """Weighted, and with the same price for an unknown word as in the CTC search."""
+        scorer = self._searcher.lm
+        total, state = -self.bonus, scorer.get_start_state()
+        for word in [*words, "</s>"]:
+            score, state = scorer.score(state, word)
+            total += score
+        return total

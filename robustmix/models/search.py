@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from robustmix.models.features import within
-from robustmix.models.network import BLANK, Output
+from robustmix.models.network import BLANK, Hypotheses, Output
 from robustmix.models.speller import Speller, State
 
 _NEVER = -1e4
@@ -61,8 +61,10 @@ def _select(values: Tensor, indices: Tensor) -> Tensor:
     return values[torch.arange(len(values), device=values.device)[:, None], indices]
 
 
-def beam_search(speller: Speller, output: Output, beams: int, ctc_weight: float) -> list[list[int]]:
-    """Greedy search when `beams` is 1. A row gets at most one token a frame of its own length."""
+def beam_search(
+    speller: Speller, output: Output, beams: int, ctc_weight: float, wanted: int = 1
+) -> list[Hypotheses]:
+    """Each row's `wanted` best, with at most one token a frame. The search is greedy when `beams` is 1."""
     batch, device = len(output.frames), output.encoded.device
     limits = output.frames.to(device)[:, None, None]
     memory, state = speller.start(output.encoded, output.frames, beams)
@@ -77,8 +79,8 @@ def beam_search(speller: Speller, output: Output, beams: int, ctc_weight: float)
     ended = torch.zeros_like(total, dtype=torch.bool)
     is_end = torch.arange(speller.output.out_features, device=device) == BLANK
 
-    # Scores only fall, so once a row's best beam has ended, no other can overtake it.
-    while not ended[:, 0].all():
+    # Scores only fall, so once a row's best beams have ended, no other can overtake them.
+    while not (ended | total.isinf())[:, :wanted].all():
         last = tokens[..., -1]
         state = speller.step(speller.embedding(last), memory, state)
         spellings = spelled[..., None] + speller.logits(state.hidden, state.context).float().log_softmax(2)
@@ -95,4 +97,7 @@ def beam_search(speller: Speller, output: Output, beams: int, ctc_weight: float)
         tokens = torch.cat([_select(tokens, parents), token[..., None]], 2)
         state = State(*(_select(values, parents) for values in state))
         ended = token == BLANK
-    return [row[: row.index(BLANK)] for row in tokens[:, 0, 1:].tolist()]
+    return [
+        [(beam[: beam.index(BLANK)], score) for beam, score in zip(*row, strict=True) if score > -torch.inf]
+        for row in zip(tokens[:, :wanted, 1:].tolist(), total[:, :wanted].tolist(), strict=True)
+    ]

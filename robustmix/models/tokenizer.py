@@ -10,7 +10,7 @@ from sentencepiece import sentencepiece_model_pb2
 from robustmix.errors import InputError, first_line
 from robustmix.models.network import BLANK
 
-_WORD_START = "▁"
+WORD_START = "▁"
 _MODEL_TYPES = {"char": "char", "piece": "unigram", "phone": "word"}
 
 
@@ -53,7 +53,7 @@ class Tokenizer:
     def extended(self, sentences: Sequence[str]) -> "Tokenizer":
         """This tokenizer with the letters or phones that it lacks added at the end, so old IDs hold."""
         if self.kind == "phone":
-            needed = {_WORD_START + phone for sentence in sentences for phone in sentence.split()}
+            needed = {WORD_START + phone for sentence in sentences for phone in sentence.split()}
         else:
             needed = {letter for sentence in sentences for letter in sentence} - {" "}
         model: Any = sentencepiece_model_pb2.ModelProto.FromString(self.proto)  # type: ignore[attr-defined]
@@ -74,4 +74,4 @@ class Tokenizer:
     @property
     def labels(self) -> list[str]:
         """The pieces without the mark of a word's start; for a phone model, its phones."""
-        return [piece.removeprefix(_WORD_START) for piece in self.pieces]
+        return [piece.removeprefix(WORD_START) for piece in self.pieces]

@@ -1,16 +1,19 @@
 """A trained network with its tokenizer: audio in, text out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from robustmix.audio import SAMPLE_RATE, Samples
-from robustmix.models.network import Network, Output
+from robustmix.models.network import Hypotheses, Network, Output
 from robustmix.models.ngram import NgramSearch
 from robustmix.models.tokenizer import Tokenizer
+
+T = TypeVar("T")
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
@@ -54,43 +57,40 @@ class Transcriber:
     precision: str = "fp32"
 
     def __call__(self, arrays: Sequence[Samples]) -> list[str]:
-        texts = [""] * len(arrays)
-        for indices, output in self.outputs(arrays):
-            for index, text in zip(indices, self.decode(output), strict=True):
-                texts[index] = text
-        return texts
+        return self._each(arrays, self._texts)
 
     def embed(self, arrays: Sequence[Samples]) -> Samples:
         """[utterances, size]: the encoder's output, averaged over each utterance's own frames."""
-        rows = {}
-        for indices, output in self.outputs(arrays):
-            for index, encoded, frames in zip(indices, output.encoded, output.frames, strict=True):
-                rows[index] = encoded[:frames].float().mean(0).cpu().numpy()
-        return np.stack([rows[index] for index in range(len(arrays))])
+
+        def means(output: Output) -> list[Samples]:
+            rows = zip(output.encoded, output.frames, strict=True)
+            return [encoded[:frames].float().mean(0).cpu().numpy() for encoded, frames in rows]
+
+        return np.stack(self._each(arrays, means))
+
+    def alternatives(self, arrays: Sequence[Samples]) -> list[Tensor | Hypotheses]:
+        """What a language model would choose from, for each utterance."""
+        return self._each(arrays, self.network.alternatives)
 
     def log_probs(self, arrays: Sequence[Samples]) -> list[Tensor]:
         """Each utterance's CTC output, [frames, vocab]."""
-        rows = {}
-        for indices, output in self.outputs(arrays):
-            assert output.ctc_log_probs is not None
-            for index, row, frames in zip(indices, output.ctc_log_probs.cpu(), output.frames, strict=True):
-                rows[index] = row[:frames]
-        return [rows[index] for index in range(len(arrays))]
+        return self._each(arrays, Output.ctc_rows)
 
-    def outputs(self, arrays: Sequence[Samples]) -> Iterator[tuple[list[int], Output]]:
+    def _texts(self, output: Output) -> list[str]:
+        if self.lm:
+            return [self.lm(row) for row in self.network.alternatives(output)]
+        return [self.tokenizer.decode(tokens) for tokens in self.network.decode(output)]
+
+    def _each(self, arrays: Sequence[Samples], read: Callable[[Output], Sequence[T]]) -> list[T]:
+        """Run the network in batches, and return what `read` makes of each row, in the arrays' order."""
         device = next(self.network.eval().parameters()).device
         exact = not self.network.ignores_padding
         if exact:
             arrays = [np.pad(array, (0, max(_SHORTEST - len(array), 0))) for array in arrays]
         limit = _BATCH_S.get(device.type, _BATCH_S["cpu"]) * SAMPLE_RATE
+        rows: dict[int, T] = {}
         for indices in batches([len(array) for array in arrays], limit, exact):
             wavs, lengths = padded([arrays[index] for index in indices])
             with torch.inference_mode(), autocast(device, self.precision):
-                output = self.network(wavs.to(device), lengths)
-            yield indices, output
-
-    def decode(self, output: Output) -> list[str]:
-        if self.lm and output.ctc_log_probs is not None:
-            return [self.lm(row[:n]) for row, n in zip(output.ctc_log_probs, output.frames, strict=True)]
-        with torch.inference_mode(), autocast(output.encoded.device, self.precision):
-            return [self.tokenizer.decode(tokens) for tokens in self.network.decode(output)]
+                rows.update(zip(indices, read(self.network(wavs.to(device), lengths)), strict=True))
+        return [rows[index] for index in range(len(arrays))]

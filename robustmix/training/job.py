@@ -20,7 +20,6 @@ from robustmix.corpus.splits import fraction_of, training_splits
 from robustmix.errors import InputError
 from robustmix.files import check_settings, digest, pin_settings
 from robustmix.models.folder import architecture_name, find_model, fingerprint, load_model
-from robustmix.models.las import LAS
 from robustmix.models.network import build, configuration, frames_needed
 from robustmix.models.ngram import NgramSearch, read_arpa
 from robustmix.models.tokenizer import Tokenizer
@@ -58,9 +57,11 @@ class Job:
         self.test = splits.test
         train = self._usable(fraction_of(splits.train, settings.train_fraction))
         self.valid = self._usable(splits.valid)
-        self._build_model([self._text(utterance) for utterance in train])
+        texts = [self._text(utterance) for utterance in train]
+        self._build_model(texts)
         self.targets = data.Targets(self.tokenizer, self.language)
-        self.train = self._fitting(train)
+        fits = self._fitting(train, texts)
+        self.train = list(compress(train, fits))
         self.scorer = Scorer(language=self.language or "en")
         if settings.tokens == "phone":
             self.scorer = phone_scorer(self.valid, corpus.merge_silence, phones.fold(self.tokenizer.labels))
@@ -85,7 +86,10 @@ class Job:
         self.train_batches = data.LengthBatches(
             self.train, settings.batch_seconds, settings.seed, training=True
         )
-        rows = (f"{u.id} {u.length} {self._text(u)}" for u in (*self.train, *self.valid))
+        labelled = zip(
+            [*self.train, *self.valid], [*compress(texts, fits), *map(self._text, self.valid)], strict=True
+        )
+        rows = (f"{u.id} {u.length} {text}" for u, text in labelled)
         self._data_digest = digest([zlib.crc32(row.encode()) for row in rows], self._checksums)
         self.check_folder()
 
@@ -120,11 +124,11 @@ class Job:
             self.network = build(kind, config, len(self.tokenizer))
         freeze(self.network, self.settings.freeze)
 
-    def _fitting(self, train: list[Utterance]) -> list[Utterance]:
-        """The utterances that have enough frames for their tokens."""
+    def _fitting(self, train: list[Utterance], texts: list[str]) -> list[bool]:
+        """Whether each utterance has enough frames for its tokens."""
         frames = self.network.frames(torch.tensor([utterance.length for utterance in train])).tolist()
         needed = len if self.network.ctc is None else frames_needed
-        rows = zip(map(self.targets, train), frames, strict=True)
+        rows = zip(map(self.tokenizer.encode, texts), frames, strict=True)
         fits = [2 * len(tokens) <= available or needed(tokens) <= available for tokens, available in rows]
         if sum(fits) < len(fits) / 2:
             raise InputError(
@@ -133,11 +137,9 @@ class Job:
             )
         short = [utterance.id for utterance, fit in zip(train, fits, strict=True) if not fit]
         self.notes += screening.left_out(short, "too short for their transcripts")
-        return list(compress(train, fits))
+        return fits
 
     def _language_model(self, path: str) -> NgramSearch:
-        if isinstance(self.network, LAS):
-            raise InputError("lm works with the CTC models, crdnn and deepspeech2, and not with LAS")
         lm = NgramSearch(read_arpa(Path(path)), self.tokenizer.pieces)
         words = [word for utterance in self.valid for word in self._text(utterance).split()]
         if sum(word in lm.words for word in words) < len(words) / 2:

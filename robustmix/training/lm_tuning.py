@@ -20,11 +20,11 @@ def tune_lm(transcriber: Transcriber, valid: Sequence[Utterance], scorer: Scorer
     lm = transcriber.lm
     assert lm is not None
     valid = sorted(valid, key=lambda utterance: stable_hash(utterance.id))[:_AT_MOST]
-    log_probs = transcriber.log_probs([utterance.load() for utterance in valid])
+    rows = transcriber.alternatives([utterance.load() for utterance in valid])
     spoken = [scorer.spoken(utterance) for utterance in valid]
 
     def errors(weights: tuple[float, float]) -> int:
         lm.set_weights(*weights)
-        return score(map(scorer.reference, spoken), map(scorer.hypothesis, map(lm, log_probs), spoken)).errors
+        return score(map(scorer.reference, spoken), map(scorer.hypothesis, map(lm, rows), spoken)).errors
 
     lm.set_weights(*min(product(_WEIGHTS, _BONUSES), key=errors))
