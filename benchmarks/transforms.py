@@ -33,7 +33,7 @@ def _speeds(steps: dict[str, Step], speech: list[Samples], total_s: float) -> Fi
         for samples in speech:
             step(samples)
 
-    return {name: total_s / seconds(partial(over_all, step)) for name, step in steps.items()}
+    return {name: total_s / seconds(partial(over_all, step), 8) for name, step in steps.items()}
 
 
 def _adders(files: Workloads, name: str) -> dict[str, Callable[[Samples], Samples]]:

@@ -182,3 +182,9 @@ def test_the_active_level_of_the_itu_test_signal(data):
     samples = np.fromfile(data / "p56" / "voice.src", "<i2").astype(np.float32) / 32768
     assert decibels(mean_power(samples)) == pytest.approx(-25.478, abs=0.001)
     assert decibels(active_power(samples)) == pytest.approx(-25.33, abs=0.05)
+
+
+def test_a_noise_source_of_the_users_keeps_its_samples():
+    own = noise()
+    AddNoise(lambda length, rng: (own[:length], {}), 0)(Clip(tone(440)), generator(0))
+    np.testing.assert_array_equal(own, noise())

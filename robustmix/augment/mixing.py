@@ -13,7 +13,7 @@ from numpy.random import Generator
 from robustmix import phones
 from robustmix.audio import Samples
 from robustmix.augment.clip import Clip, Range, draw, fit_peak
-from robustmix.augment.noise import NoiseSource, noise_source
+from robustmix.augment.noise import GeneratedNoise, NoiseFolder, NoiseSource, noise_source
 from robustmix.augment.talkers import Talkers
 from robustmix.errors import InputError
 from robustmix.files import PathLike
@@ -26,6 +26,7 @@ def mix(
     ratio_db: float,
     target_meter: Meter = mean_power,
     other_meter: Meter = mean_power,
+    out: Samples | None = None,
 ) -> tuple[Samples, float]:
     """Return `gain × (target + scaled other)` and the gain, which is 1 unless the sum would clip.
 
@@ -34,7 +35,8 @@ def mix(
     target_power, other_power = target_meter(target), other_meter(other)
     if not (target_power and other_power):
         raise InputError("a silent signal has no level, so it cannot be mixed at a ratio")
-    mixture = other * np.float32(math.sqrt(target_power / other_power) * 10 ** (-ratio_db / 20))
+    scale = np.float32(math.sqrt(target_power / other_power) * 10 ** (-ratio_db / 20))
+    mixture = np.multiply(other, scale, out=out)
     mixture += target
     return mixture, fit_peak(mixture)
 
@@ -42,9 +44,11 @@ def mix(
 def _add(
     name: str, clip: Clip, other: Samples, ratio_db: float, levels: tuple[str, str], **drawn: Any
 ) -> Clip:
+    """`other` is overwritten, which saves a buffer, unless it is read-only, as cached audio is."""
     if not (clip.samples[len(other) // 2] or clip.samples.any()):
         return clip.after("unmixed", clip.samples, reason="the clip is silent")
-    mixture, gain = mix(clip.samples, other, ratio_db, meter(levels[0]), meter(levels[1]))
+    spare = other if other.flags.writeable else None
+    mixture, gain = mix(clip.samples, other, ratio_db, meter(levels[0]), meter(levels[1]), spare)
     return clip.after(name, mixture, ratio_db=ratio_db, gain=gain, **drawn)
 
 
@@ -98,6 +102,8 @@ class AddNoise:
     def __call__(self, clip: Clip, rng: Generator) -> Clip:
         snr_db = draw(self.snr_db, rng)
         noise, drawn = self.source(len(clip.samples), rng)
+        if not isinstance(self.source, NoiseFolder | GeneratedNoise):
+            noise = noise.copy()
         return _add("noise", clip, noise, snr_db, (self.level, "rms"), **drawn)
 
 
