@@ -19,7 +19,16 @@ from robustmix.experiments.phone_pairs import PhoneOptions, run_phone_pairs
 from robustmix.experiments.plan import Plan, SweepOptions
 from robustmix.experiments.results import Results, load_results
 from robustmix.experiments.sweep import run_sweep
-from robustmix.files import PathLike, claimed, digest, pin_settings, write_json, write_text
+from robustmix.files import (
+    PathLike,
+    claimed,
+    digest,
+    pin_settings,
+    refuse_edited,
+    rewriting,
+    write_json,
+    write_text,
+)
 from robustmix.recognizers import Model, load_recognizer
 from robustmix.recognizers.loading import ModelLike
 
@@ -163,13 +172,9 @@ def prepare(data: Data, out: PathLike, **options: Any) -> list[Path]:
         with suppress(InputError):
             trained_on = training_splits(corpus).train
     with claimed(Path(out)):
-        written = _write_splits(corpus, splits, Path(out), "prepare")
-        if trained_on:
-            written.append(Path(out, "train.txt"))
-            write_text(
-                written[-1], "".join(text.normalise(u.text, corpus.language) + "\n" for u in trained_on)
-            )
-    return written
+        _pin_manifests(splits, Path(out), "prepare")
+        sentences = "".join(text.normalise(u.text, corpus.language) + "\n" for u in trained_on)
+        return _write_splits(corpus, splits, Path(out), sentences)
 
 
 def align(model: ModelLike, data: Data, out: PathLike, **options: Any) -> list[Path]:
@@ -183,7 +188,7 @@ def align(model: ModelLike, data: Data, out: PathLike, **options: Any) -> list[P
         _pin_manifests(splits, Path(out), f"align with {aligner.fingerprint}")
         aligned = iter(alignment.align(aligner, [u for utterances in splits.values() for u in utterances])[0])
         timed = {name: [next(aligned) for _ in utterances] for name, utterances in splits.items()}
-        return _write_splits(corpus, timed, Path(out), f"align with {aligner.fingerprint}")
+        return _write_splits(corpus, timed, Path(out))
 
 
 def _manifest_name(split: str) -> str:
@@ -196,14 +201,20 @@ def _pin_manifests(splits: dict[str, list[Utterance]], out: Path, job: str) -> N
     pin_settings(
         out / "job.json", {"job": job, "data": data}, (*map(_manifest_name, splits), FACTS, "train.txt")
     )
+    refuse_edited(out)
 
 
-def _write_splits(corpus: Corpus, splits: dict[str, list[Utterance]], out: Path, job: str) -> list[Path]:
-    _pin_manifests(splits, out, job)
-    write_json(out / FACTS, facts(corpus))
-    for name, utterances in splits.items():
-        write_manifest(out / _manifest_name(name), utterances)
-    return [out / _manifest_name(name) for name in splits]
+def _write_splits(
+    corpus: Corpus, splits: dict[str, list[Utterance]], out: Path, sentences: str = ""
+) -> list[Path]:
+    names = [*map(_manifest_name, splits), *(["train.txt"] if sentences else [])]
+    with rewriting(out, [*names, FACTS]):
+        write_json(out / FACTS, facts(corpus))
+        for name, utterances in splits.items():
+            write_manifest(out / _manifest_name(name), utterances)
+        if sentences:
+            write_text(out / "train.txt", sentences)
+    return [out / name for name in names]
 
 
 def read_audio(path: PathLike) -> Samples:

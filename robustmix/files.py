@@ -6,7 +6,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,8 @@ from filelock import FileLock, Timeout
 from robustmix.errors import InputError
 
 PathLike = str | os.PathLike[str]
+
+_WRITTEN = ".written.json"
 
 
 def read_text(path: Path) -> str:
@@ -140,6 +142,23 @@ def pin_settings(path: Path, settings: dict[str, Any], outputs: tuple[str, ...] 
     """`check_settings`, and then record them."""
     check_settings(path, settings, outputs)
     write_json(path, settings)
+
+
+def refuse_edited(folder: Path) -> None:
+    """Stop a command that would write again what the user has changed since `rewriting` left it."""
+    for name, left in (read_json(folder / _WRITTEN) if (folder / _WRITTEN).exists() else {}).items():
+        if (folder / name).is_file() and digest(folder / name) != left:
+            raise InputError(f"{folder / name} has been edited and would be overwritten: move it away first")
+
+
+@contextmanager
+def rewriting(folder: Path, names: Iterable[str]) -> Iterator[None]:
+    """A block that writes `names`, which users may edit, unless they have."""
+    refuse_edited(folder)
+    # Otherwise a kill within the block would look like an edit.
+    (folder / _WRITTEN).unlink(missing_ok=True)
+    yield
+    write_json(folder / _WRITTEN, {name: digest(folder / name) for name in names if (folder / name).exists()})
 
 
 def digest(*parts: object) -> str:

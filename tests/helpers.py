@@ -1,6 +1,8 @@
 """A language of tones, which lets tests know what any recogniser should hear."""
 
 import shlex
+import socket
+import sys
 from itertools import groupby
 from pathlib import Path
 
@@ -88,3 +90,10 @@ def run(command):
 def train(data, out, options="", hparams="crdnn"):
     assert run(f"train {hparams} --data_folder {data} --output_folder {out} {SMALL} {options}") == 0
     return out
+
+
+def two_processes():
+    """torchrun, on a port that is free."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    return [sys.executable, *f"-m torch.distributed.run --nproc_per_node 2 --master_port {port}".split()]

@@ -98,6 +98,18 @@ def test_books_add_up_to_a_corpus_with_splits_by_reader(tmp_path):
     assert sorted(reader for split in readers for reader in split) == ["r0", "r1", "r2"]
 
 
+def test_another_book_does_not_undo_corrected_labels(tmp_path):
+    def add(seed):
+        make_book(folder := tmp_path / f"book{seed}", seed)
+        return robustmix.build_corpus(folder, folder / "book.txt", loudest, tmp_path / "corpus").manifest
+
+    manifest = add(0)
+    manifest.write_text(edited := manifest.read_text().replace(" aa", " corrected"))
+    with pytest.raises(InputError, match="has been edited"):
+        add(1)
+    assert manifest.read_text() == edited
+
+
 def test_the_wrong_book_gives_no_corpus_and_transcripts_are_not_made_twice(tmp_path):
     make_book(tmp_path / "book", 0)
     calls = []

@@ -8,6 +8,7 @@ import robustmix
 from helpers import WORDS, loudest, make_corpus, run, strengths, train
 from robustmix import InputError
 from robustmix.experiments.phone_counts import SETS, PairCounts, PhonePairs, SegmentCounts
+from robustmix.recognizers import Model
 
 PHONES = list(WORDS)
 
@@ -65,6 +66,12 @@ def test_what_cannot_be_mixed_says_what_to_do(corpus, tmp_path):
     pd.read_csv(corpus).drop(columns="ground_truth_phn_ends").to_csv(corpus.with_name("bare.csv"))
     with pytest.raises(InputError, match="robustmix align"):
         robustmix.sweep_phones(biased, corpus.with_name("bare.csv"), tmp_path, unit="phone")
+
+
+def test_phones_of_training_speakers_get_a_caution(corpus, tmp_path):
+    model = Model("seen", biased, "phone", details={"training speakers": ["s0", "s1", "absent"]})
+    robustmix.sweep_phones(model, corpus, tmp_path, phones=["aa", "iy"], mixtures=5)
+    assert "2 of these speakers bear the names" in (tmp_path / "report.html").read_text()
 
 
 def test_a_phone_model_reports_its_pairs_and_aligns(training_tones, tmp_path):

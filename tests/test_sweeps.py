@@ -11,7 +11,7 @@ import pytest
 import soundfile
 
 import robustmix
-from helpers import RATE, ROOT, loudest, make_corpus, noise, power_db, run
+from helpers import RATE, ROOT, loudest, make_corpus, noise, power_db, run, two_processes
 from robustmix import InputError, audio
 from robustmix.experiments.analysis import Analysis
 from robustmix.experiments.plan import Plan, SweepOptions
@@ -147,12 +147,10 @@ def test_runs_are_joined_only_if_their_mixtures_are_the_same(tones, tmp_path):
 
 
 def test_two_processes_give_the_results_of_one(tones, tmp_path):
-    command = (
-        f"-m torch.distributed.run --nproc_per_node 2 --master_port 29611 -m robustmix sweep talkers {MODEL}"
-    )
+    command = f"-m robustmix sweep talkers {MODEL}"
     arguments = f"{command} --data {tones} --out {tmp_path}/two --tir 0 --names loudest".split()
     subprocess.run(
-        [sys.executable, *arguments], check=True, env=os.environ | {"PYTHONPATH": str(ROOT / "tests")}
+        [*two_processes(), *arguments], check=True, env=os.environ | {"PYTHONPATH": str(ROOT / "tests")}
     )
     alone = stored([loudest], tones, tmp_path / "one", tir=[0])
     pd.testing.assert_frame_equal(ordered(robustmix.load_results(tmp_path / "two")), ordered(alone))
@@ -282,3 +280,15 @@ def test_help_loads_nothing_heavy():
     ).stdout.split()
     assert "robustmix.cli" in loaded
     assert not {"numpy", "torch", "pandas"} & set(loaded)
+
+
+@pytest.mark.parametrize("command", ["prepare {data}", "mix noise --data {data} --noise white --snr 0"])
+def test_a_command_run_again_spares_a_manifest_that_was_edited(command, tones, tmp_path, capsys):
+    command, manifest = f"{command.format(data=tones)} --out {tmp_path}", tmp_path / "manifest.csv"
+    assert (run(command), run(command)) == (0, 0)
+    written = manifest.read_text()
+    manifest.write_text(edited := written.replace(" aa", " corrected"))
+    assert (run(command), manifest.read_text()) == (2, edited)
+    assert "manifest.csv has been edited" in capsys.readouterr().err
+    manifest.unlink()
+    assert (run(command), manifest.read_text()) == (0, written)

@@ -15,7 +15,7 @@ from speechbrain.dataio.dataloader import make_dataloader
 from speechbrain.dataio.dataset import DynamicItemDataset
 
 import robustmix
-from helpers import RATE, ROOT, SMALL, WORDS, make_corpus, noise, power_db, run, train
+from helpers import RATE, ROOT, SMALL, WORDS, make_corpus, noise, power_db, run, train, two_processes
 from robustmix import audio
 from robustmix.augment import AddNoise, Curriculum, Policy, Speed
 from robustmix.models import CRDNN
@@ -123,17 +123,9 @@ def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(training_tones, 
 
 
 def test_two_ranks_train_on_gloo(training_tones, tmp_path):
-    launcher = [
-        sys.executable,
-        "-m",
-        "torch.distributed.run",
-        "--nproc_per_node",
-        "2",
-        "--master_port",
-        "29612",
-    ]
     subprocess.run(
-        [*launcher, *recipe(training_tones, tmp_path, "--number_of_epochs 5 --sweeps talkers")], check=True
+        [*two_processes(), *recipe(training_tones, tmp_path, "--number_of_epochs 5 --sweeps talkers")],
+        check=True,
     )
     log = pd.read_csv(tmp_path / "train_log.csv")
     assert log.train_loss.iloc[-1] < log.train_loss.iloc[0]

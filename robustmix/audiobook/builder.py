@@ -21,7 +21,7 @@ from robustmix.corpus.formats import FACTS
 from robustmix.corpus.model import WHOLE
 from robustmix.corpus.splits import training_splits
 from robustmix.errors import InputError
-from robustmix.files import digest, file_stem, pin_settings, read_json, write_json
+from robustmix.files import digest, file_stem, pin_settings, read_json, refuse_edited, rewriting, write_json
 from robustmix.recognizers import Model
 from robustmix.tables import write_table
 
@@ -35,12 +35,7 @@ _LEAST_FOUND = 0.1
 """If less than this share of the speech gets a label, the book or the language is wrong."""
 _LETTERS_A_SECOND = (3, 30)
 _LONGEST_JOIN_S = 1.5
-_OUTPUTS = (
-    *(f"{name}.csv" for name in ("manifest", "train", "valid", "test", "dropped")),
-    "audio",
-    "recordings",
-    FACTS,
-)
+_TABLES = ("manifest.csv", "train.csv", "valid.csv", "test.csv", "dropped.csv")
 
 
 @dataclass(frozen=True)
@@ -90,11 +85,8 @@ def add_book(
         raise InputError(f"sex must be F or M, not {sex}")
     if model.unit != "word":
         raise InputError(f"{model.name} outputs phones, and matching a book needs words")
-    pin_settings(
-        out / "job.json",
-        {"job": "audiobook"},
-        _OUTPUTS,
-    )
+    pin_settings(out / "job.json", {"job": "audiobook"}, (*_TABLES, "audio", "recordings", FACTS))
+    refuse_edited(out)
     sources = {digest(path)[:10]: path for path in recordings}
     for stored in out.glob("recordings/*.json"):
         other = read_json(stored)
@@ -131,11 +123,10 @@ def add_book(
             logger.warning("Nothing in %s matches %s", sources[key], title)
         else:
             _store(sources[key], key, pieces, words, out, speaker, parse_sex(sex))
-    write_json(
-        out / FACTS,
-        {"language": language} if language or not (out / FACTS).exists() else read_json(out / FACTS),
-    )
-    _write_manifests(out)
+    if language or not (out / FACTS).exists():
+        write_json(out / FACTS, {"language": language})
+    with rewriting(out, _TABLES):
+        _write_manifests(out)
     return summary
 
 

@@ -32,6 +32,10 @@ ROOMS_AXIS, _ROOMS_WET = "Reverberant share", (0.25, 0.5, 0.75, 1.0)
 _LEVEL_LIMIT_DB = 100
 
 
+class TalkersLacking(InputError):
+    """The data has too few speakers or labels for any talker sweep."""
+
+
 @dataclass(frozen=True)
 class Condition:
     """It applies to targets of `sex`, or to all if that is empty. `source` fingerprints its files."""
@@ -61,10 +65,12 @@ def talker_conditions(
     counts = {sex: talkers.count(sex) for sex in "FM"}
     have = f"{counts['F']} female and {counts['M']} male speakers"
     if not any(counts.values()):
-        raise InputError("a talker sweep needs speakers labelled F or M, and the data has no sex labels")
+        raise TalkersLacking("a talker sweep needs speakers labelled F or M, and the data has no sex labels")
     possible = [pair for pair in PAIRS if counts[pair[0]] and counts[pair[1]] > (pair[0] == pair[1])]
     if not possible:
-        raise InputError("a talker sweep needs two speakers of known sex, and the data has one speaker only")
+        raise TalkersLacking(
+            "a talker sweep needs two speakers of known sex, and the data has one speaker only"
+        )
     for pair in pairs or ():
         if pair.upper() not in possible:
             raise InputError(f"pair {pair} cannot be made from {have}: choose from {', '.join(possible)}")

@@ -9,7 +9,7 @@ from robustmix.augment.noise import part_of
 from robustmix.corpus import Utterance
 from robustmix.errors import InputError
 from robustmix.experiments.alignment import align
-from robustmix.experiments.conditions import NOISES
+from robustmix.experiments.conditions import NOISES, TalkersLacking
 from robustmix.experiments.judge import Judge
 from robustmix.experiments.phone_pairs import PhoneOptions, TooLittleToMix, run_phone_pairs
 from robustmix.experiments.plan import Plan, SweepOptions
@@ -44,7 +44,7 @@ class Evaluation:
                 job.corpus, [s for s in self.sweeps if s != "phones"], options, job.test, job.load
             )
         except InputError as error:
-            fix = ": add them, or give --sweeps noise" if str(error).startswith("a talker sweep") else ""
+            fix = ": add them, or give --sweeps noise" if isinstance(error, TalkersLacking) else ""
             raise InputError(f"test split: {error}{fix}") from None
         Judge(Model(job.name, lambda _: [], "phone" if is_phone else "word"), job.test, job.language, False)
 

@@ -20,7 +20,17 @@ from robustmix.experiments.conditions import CLEAN, Condition
 from robustmix.experiments.examples import add_examples
 from robustmix.experiments.judge import Judge
 from robustmix.experiments.plan import Plan, Trial
-from robustmix.files import digest, file_stem, json_items, pin_settings, read_json, read_text, write_json
+from robustmix.files import (
+    digest,
+    file_stem,
+    json_items,
+    pin_settings,
+    read_json,
+    read_text,
+    refuse_edited,
+    rewriting,
+    write_json,
+)
 from robustmix.levels import mean_power
 from robustmix.recognizers import Model
 from robustmix.tables import read_table
@@ -49,6 +59,7 @@ def write_mixtures(plan: Plan, folder: Path, command: str = "") -> Path:
         plan.identity() | {"list of conditions": digest(cells)},
         ("manifest.csv", "audio", FACTS, _ABOUT),
     )
+    refuse_edited(folder)
     written, extra = [], []
     for source in tqdm(plan.utterances, "mix", unit="utt", disable=None):
         for condition, index in plan.cases(source):
@@ -67,7 +78,8 @@ def write_mixtures(plan: Plan, folder: Path, command: str = "") -> Path:
     write_json(folder / FACTS, facts(plan.corpus))
     about = plan.description(command)
     write_json(folder / _ABOUT, {"about": about, "identity": plan.identity(), "conditions": cells})
-    write_manifest(folder / "manifest.csv", written, extra)
+    with rewriting(folder, ["manifest.csv"]):
+        write_manifest(folder / "manifest.csv", written, extra)
     return folder / "manifest.csv"
 
 

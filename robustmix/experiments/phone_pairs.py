@@ -22,6 +22,7 @@ from robustmix.experiments.plan import Plan
 from robustmix.files import digest
 from robustmix.levels import mean_power
 from robustmix.recognizers import Model
+from robustmix.recognizers.model import trained_on
 from robustmix.seeding import generator
 
 FEWEST_SEGMENTS = 10
@@ -63,8 +64,13 @@ def run_phone_pairs(plan: Plan, model: Model, options: PhoneOptions, folder: Pat
     def begin() -> dict[str, Any]:
         times = digest([(u.id, u.phones, u.phone_ends) for u in plan.utterances])
         pinned = {"model": model.fingerprint, "precision": model.precision, "set of phone times": times}
+        about = plan.description(command)
+        about["notes"] = [
+            *plan.notes,
+            *trained_on(model.name, model.details, (u.voice for u in plan.utterances)),
+        ]
         with store.opened(folder, write=True) as results:
-            results.add_data(plan.utterances, plan.identity(), plan.description(command))
+            results.add_data(plan.utterances, plan.identity(), about)
             results.pin(f"phones {model.name}", pinned | vars(options))
             return results.facts(f"phone work {model.name}")
 

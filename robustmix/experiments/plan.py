@@ -106,7 +106,7 @@ class Plan:
         for sweep in dict.fromkeys(sweeps):
             if sweep == "talkers":
                 if any(utterance.sex and not utterance.speaker for utterance in utterances):
-                    raise InputError(
+                    raise conditions.TalkersLacking(
                         "a talker sweep needs speaker labels, so that nobody is mixed with themselves"
                     )
                 more, remarks = conditions.talker_conditions(

@@ -1,6 +1,6 @@
 """A recogniser, and what results record about it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -42,3 +42,13 @@ class Model:
         if not hasattr(self.recognizer, "embed"):
             raise InputError(f"{self.name} gives no embeddings: only robustmix's own models do")
         return self.recognizer.embed(arrays)
+
+
+def trained_on(name: str, details: Mapping[str, Any], speakers: Iterable[str]) -> list[str]:
+    """A caution, if the model with these `details` may have been trained on some of the test's speakers."""
+    shared = set(speakers) & set(details.get("training speakers", ()))
+    return (
+        [f"{len(shared)} of these speakers bear the names of speakers that {name} was trained on."]
+        if shared
+        else []
+    )

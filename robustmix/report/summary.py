@@ -4,6 +4,7 @@ import math
 
 from robustmix.experiments.analysis import CLEAN, Analysis
 from robustmix.experiments.results import Results
+from robustmix.recognizers.model import trained_on
 from robustmix.report.blocks import RATE_NAMES, interval, level, number
 from robustmix.report.explanations import noisy_levels
 from robustmix.report.sweeps import measured
@@ -27,10 +28,7 @@ def cautions(results: Results, analysis: Analysis) -> list[str]:
         found.append(f"There are {analysis.speakers} speakers{fewest}: too few for an interval to mean much.")
     tested = set(results.counts.speaker.unique())
     for name, facts in results.models.items():
-        if shared := tested & set(facts.get("training speakers", ())):
-            found.append(
-                f"{len(shared)} of these speakers bear the names of speakers that {name} was trained on."
-            )
+        found += trained_on(name, facts, tested)
     trained = (note for facts in results.models.values() for note in facts.get("notes", ()))
     return list(dict.fromkeys([*found, *results.notes, *trained]))
 
