@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -68,7 +69,10 @@ class LAS(Network):
             return output
         first, last = self.teacher_forcing
         forcing = first + (last - first) * progress if self.training else 1.0
-        return output._replace(speller_logits=self.speller(output.encoded, output.frames, tokens, forcing))
+        # On a CPU, the speller's small products are slower in bfloat16, and each shape compiles a kernel.
+        with torch.autocast("cpu", enabled=False):
+            logits = self.speller(output.encoded.float(), output.frames, tokens, forcing)
+        return output._replace(speller_logits=logits)
 
     def loss(self, output: Output, tokens: Tensor, token_counts: Tensor) -> Tensor:
         assert output.speller_logits is not None
