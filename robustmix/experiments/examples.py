@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import repeat, starmap
 from pathlib import Path
 
 from robustmix import audio
@@ -62,7 +64,8 @@ def add_examples(
         chosen += [(utterance, condition, f"worst for {model}") for _, utterance, condition in worst[:_WORST]]
 
     stored = set(results.connection.execute("SELECT utterance, condition, level_db, role FROM clips"))
-    for utterance, condition, role in chosen:
-        if (key := (utterance.id, condition.name, condition.level, role)) not in stored:
-            stored.add(key)
-            results.insert("clips", [(*key, audio.encode(render(utterance, condition), "MP3"))])
+    new = {key: (u, c) for u, c, role in chosen if (key := (u.id, c.name, c.level, role)) not in stored}
+    # Encoding MP3 is slower than recognising with a small model, and releases the interpreter.
+    with ThreadPoolExecutor() as pool:
+        encoded = pool.map(audio.encode, starmap(render, new.values()), repeat("MP3"))
+        results.insert("clips", [(*key, mp3) for key, mp3 in zip(new, encoded, strict=True)])

@@ -1,6 +1,8 @@
 """Playing a plan's mixtures to models. It resumes, and under torchrun each process takes a share."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 
@@ -19,6 +21,7 @@ from robustmix.recognizers import Model
 _HELD_SAMPLES = 600 * SAMPLE_RATE
 """At most this much mixed audio exists at once."""
 
+Rows = list[tuple[object, ...]]
 Finished = dict[tuple[str, str], set[tuple[str, float]]]
 
 
@@ -48,15 +51,38 @@ def run_sweep(plan: Plan, models: Sequence[Model], folder: Path, command: str = 
     total, quiet = sum(u.duration_s for u in plan.utterances), None if parallel.is_leader() else True
     shown = "{l_bar}{bar}| {elapsed}<{remaining}"
     initial = total - sum(utterance.duration_s for utterance in pending)
-    with tqdm(
-        desc="sweep", total=total + 1e-6, initial=max(initial, 0), bar_format=shown, disable=quiet
-    ) as bar:
+    bar = tqdm(desc="sweep", total=total + 1e-6, initial=max(initial, 0), bar_format=shown, disable=quiet)
+    with bar, _storing(folder) as keep:
         for turn in parallel.in_turns(pending, lambda utterance: _results(plan, utterance, judges, finished)):
             if parallel.is_leader():
-                with store.opened(folder, write=True) as results:
-                    results.insert("results", [row for _, rows in turn for row in rows])
+                keep([row for _, rows in turn for row in rows])
             bar.update(sum(utterance.duration_s for utterance, _ in turn))
     parallel.from_leader(lambda: store_examples(plan, folder))
+
+
+@contextmanager
+def _storing(folder: Path) -> Iterator[Callable[[Rows], None]]:
+    """A function that takes rows. They are committed once a second, as each commit waits for the disk."""
+    held: Rows = []
+    due = 0.0
+
+    def commit() -> None:
+        with store.opened(folder, write=True) as results:
+            results.insert("results", held)
+        held.clear()
+
+    def keep(rows: Rows) -> None:
+        nonlocal due
+        held.extend(rows)
+        if time.monotonic() > due:
+            commit()
+            due = time.monotonic() + 1
+
+    try:
+        yield keep
+    finally:
+        if held:
+            commit()
 
 
 def _require_same_outputs(plan: Plan, model: Model, results: store.Store) -> None:
@@ -76,9 +102,7 @@ def _missing(plan: Plan, utterance: Utterance, model: str, finished: Finished) -
     return cells - finished.get((model, utterance.id), set())
 
 
-def _results(
-    plan: Plan, utterance: Utterance, judges: Sequence[Judge], finished: Finished
-) -> list[tuple[object, ...]]:
+def _results(plan: Plan, utterance: Utterance, judges: Sequence[Judge], finished: Finished) -> Rows:
     """An utterance's mixtures share its length, so they make batches without padding, alike in any process."""
     missing = [_missing(plan, utterance, judge.model.name, finished) for judge in judges]
     cases = [
