@@ -190,7 +190,7 @@ def test_mix_then_score_equals_a_sweep(tones, tmp_path, form):
     lines = {
         "csv": ["Id;Text", *(f"{name};{text.upper()}" for name, _, text in heard)],
         "jsonl": [json.dumps({"file": wav, "text": text}) for _, wav, text in heard],
-        "txt": [f"{name} {text}" for name, _, text in heard],
+        "txt": [f"{name} \x1b[38;5;71m{text}\x1b[0m" for name, _, text in heard],
     }[form]
     transcripts = tmp_path / f"engine.{form}"
     transcripts.write_text("\n".join(lines[:-1]))

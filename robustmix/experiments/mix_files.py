@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -37,6 +38,7 @@ from robustmix.tables import read_table
 
 _SETTINGS, _ABOUT = "mix.json", "about.json"
 _COLUMNS = ["source_id", "interferer_id", "condition", "level_db", "set", "signature"]
+_TERMINAL_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _ID_KEYS = ["id", "utt_id", "utterance", "audio", "audio_filepath", "wav", "path", "file", "filename"]
 _TEXT_KEYS = [
     "pred_text",
@@ -162,7 +164,7 @@ def _read_transcripts(path: Path, wanted: set[str]) -> dict[str, str]:
             raise InputError(f"{place}: {label} is not one of the mixtures")
         if key in outputs:
             raise InputError(f"{place}: duplicate ID {key}")
-        outputs[key] = text
+        outputs[key] = _TERMINAL_COLOUR.sub("", text)
     if missing := sorted(wanted - outputs.keys()):
         raise InputError(
             f"{path} has no transcript for {some(missing, 3)}; an empty one is a row with no words"
