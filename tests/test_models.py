@@ -14,7 +14,7 @@ from helpers import RATE, noise, say
 from robustmix import InputError, load_recognizer
 from robustmix.models import CRDNN, LAS, DeepSpeech2
 from robustmix.models.folder import load_model, save_model
-from robustmix.models.layers import Conv2d, project
+from robustmix.models.layers import Conv2d, Dropout, project
 from robustmix.models.network import build, frames_needed
 from robustmix.models.ngram import NgramSearch, read_arpa
 from robustmix.models.recurrent import Bidirectional, _reversal
@@ -100,6 +100,14 @@ def test_a_wide_filter_turned_on_its_side_equals_torchs():
     got, wanted = layer(image), nn.Conv2d.forward(layer, image)
     torch.testing.assert_close(got, wanted)
     torch.testing.assert_close(*(torch.autograd.grad(y.square().sum(), layer.weight) for y in (got, wanted)))
+
+
+@pytest.mark.parametrize("share", [0.01, 0.15, 0.5, 0.9])
+def test_dropout_drops_its_share_of_every_column_and_keeps_the_mean(share):
+    torch.manual_seed(0)
+    dropped = Dropout(share)(torch.ones(100_001, 4))
+    np.testing.assert_allclose((dropped == 0).float().mean(0), share, atol=0.005)
+    assert dropped.mean().item() == pytest.approx(1, abs=0.02)
 
 
 def test_ctc_prefix_scores_equal_a_sum_over_all_paths():

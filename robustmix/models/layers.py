@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from robustmix.models.features import within
-from robustmix.models.randomness import uniform
+from robustmix.models.randomness import kept
 
 
 def project(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -23,8 +23,14 @@ def project(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tenso
 
 
 class Linear(nn.Linear):
+    """In training on a CPU, rows are padded to few sizes: oneDNN compiles and keeps kernels for each."""
+
     def forward(self, inputs: Tensor) -> Tensor:
-        return project(inputs, self.weight, self.bias)
+        if not (self.training and inputs.is_cpu):
+            return project(inputs, self.weight, self.bias)
+        rows = inputs.flatten(0, -2)
+        outputs = project(functional.pad(rows, (0, 0, 0, -len(rows) % 128)), self.weight, self.bias)
+        return outputs[: len(rows)].unflatten(0, inputs.shape[:-1])
 
 
 class Conv2d(nn.Conv2d):
@@ -42,12 +48,12 @@ class Conv2d(nn.Conv2d):
 
 
 class Dropout(nn.Dropout):
-    """Dropout with a mask from `rand`, which a CPU draws twice as fast as from `bernoulli`."""
+    """Dropout with a mask of 16 random bits a value, which a CPU draws several times faster than `bernoulli`."""
 
     def forward(self, inputs: Tensor) -> Tensor:
         if inputs.is_cuda or not (self.training and self.p):
             return super().forward(inputs)
-        return inputs * uniform(inputs.shape).gt_(self.p).div_(1 - self.p).to(inputs.dtype)
+        return inputs * kept(inputs.shape, self.p).to(inputs.dtype).div_(1 - self.p)
 
 
 def shortened(frames: Tensor, stride: int) -> Tensor:

@@ -10,6 +10,8 @@ from torch import Tensor
 _MOMENTUM = 0.95
 _SMALLEST = 64
 """Narrower matrices are left to AdamW."""
+_BLOCK = 128
+"""Wider matrices are orthogonalised in blocks of this many rows, so that the cost grows only as their size."""
 
 
 class Muon(torch.optim.AdamW):
@@ -47,9 +49,13 @@ class Muon(torch.optim.AdamW):
         if not state:
             state.update(step=torch.zeros(()), momentum=torch.zeros_like(gradients))
         state["momentum"].lerp_(gradients, 1 - _MOMENTUM)
-        updates = _orthogonalised(gradients.lerp_(state["momentum"], _MOMENTUM), self._dtype)
+        rows, columns = weights[0].shape
+        if rows % _BLOCK == 0 and columns > _BLOCK:
+            rows = _BLOCK
+        blocks = gradients.lerp_(state["momentum"], _MOMENTUM).view(-1, rows, columns)
+        updates = _orthogonalised(blocks, self._dtype).view_as(gradients)
         for weight, update in zip(weights, updates, strict=True):
-            weight.mul_(1 - lr * decay).sub_(update, alpha=0.2 * lr * max(weight.shape) ** 0.5)
+            weight.mul_(1 - lr * decay).sub_(update, alpha=0.2 * lr * max(rows, columns) ** 0.5)
             weight.grad = None
 
 
