@@ -109,9 +109,11 @@ def epoch_seconds(job: Job, packed: bool) -> list[float]:
     dataset = DynamicItemDataset(
         items, [{"func": read_audio, "takes": "wav", "provides": "sig"}], ["sig", "tokens"]
     )
-    # Twenty buckets, as in SpeechBrain's recipes, unless they would leave the batches nearly empty.
-    buckets = 20 if len(items) > 100 else 2
-    sampler = DynamicBatchSampler(dataset, job.settings.batch_seconds, num_buckets=buckets)
+    # Twenty buckets, as in SpeechBrain's recipes. They would leave few utterances in nearly empty batches,
+    # which are slower and take less memory, so those get robustmix's batches.
+    sampler: Any = job.train_batches
+    if len(items) > 100:
+        sampler = DynamicBatchSampler(dataset, job.settings.batch_seconds, num_buckets=20)
     options = {"device": job.device, "noprogressbar": True}
     brain = StockBrain(
         {"network": StockNetwork(job, packed)}, partial(torch.optim.AdamW, lr=1e-3), run_opts=options
