@@ -1,5 +1,6 @@
 """Training speed and peak memory, each case in a process of its own. The first epoch warms up."""
 
+import math
 import resource
 import tempfile
 import time
@@ -29,6 +30,7 @@ def _train(build: str, arguments: str, manifest: Path) -> tuple[float, float]:
     import speechbrain as sb
 
     import stock_build
+    from robustmix.training import splicing
     from robustmix.training.brain import Trainer
     from robustmix.training.job import Job
 
@@ -41,6 +43,8 @@ def _train(build: str, arguments: str, manifest: Path) -> tuple[float, float]:
             if stage == sb.Stage.TRAIN:
                 times.append(time.perf_counter() - self.began)
 
+    # A network this young knows no utterance well enough, and splicing would have no work to do.
+    splicing._MOST_COST = math.inf
     times: list[float] = []
     with tempfile.TemporaryDirectory() as folder:
         files, options = split_arguments(arguments.split())
@@ -64,7 +68,7 @@ def _apart(build: str, arguments: str, manifest: Path) -> tuple[float, float]:
 def measure(files: Workloads) -> Figures:
     figures = {}
     for name, (length, arguments) in CASES.items():
-        manifest, clean = files.manifest(length), f"{arguments} --curriculum clean"
+        manifest, clean = files.manifest(length), f"{arguments} --curriculum clean --spliced_share 0"
         stock, stock_mb = _apart("stock", clean, manifest)
         for variant, options in (("equal precision", _AS_STOCK), ("defaults", "")):
             ours, ours_mb = _apart("robustmix", f"{clean} {options}", manifest)

@@ -8,6 +8,7 @@ vocab_size: 128
 
 # Augmentation. Without folders, noise is generated and rooms are simulated.
 curriculum: clean_then_augmented
+spliced_share: 0.5
 noise_folder: null
 rooms_folder: null
 
@@ -15,7 +16,7 @@ number_of_epochs: 180
 demo_epochs: 40  # in place of number_of_epochs on the demo corpus
 batch_seconds: 50
 optimizer: muon
-lr: 0.005
+lr: 0.004
 weight_decay: 0.2
 
 cnn_channels: 32

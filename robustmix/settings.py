@@ -46,6 +46,7 @@ class Settings:
     augmentations: list[Any] | None = None
     augmented_share: float = 0.8
     train_snr_db: list[float] = field(default_factory=lambda: [-5, 25])
+    spliced_share: float = 0.0
     noise_folder: str | None = None
     rooms_folder: str | None = None
 
@@ -74,6 +75,8 @@ class Settings:
         for key in ("valid_share", "train_fraction", "augmented_share"):
             if not 0 < getattr(self, key) <= 1:
                 raise InputError(f"{key} must be above 0 and at most 1, not {getattr(self, key):g}")
+        if not 0 <= self.spliced_share <= 1:
+            raise InputError(f"spliced_share must be from 0 to 1, not {self.spliced_share:g}")
         if len(self.train_snr_db) != 2 or self.train_snr_db[0] > self.train_snr_db[1]:
             raise InputError("train_snr_db takes two numbers, the lower first")
 

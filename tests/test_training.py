@@ -15,15 +15,19 @@ from speechbrain.dataio.dataloader import make_dataloader
 from speechbrain.dataio.dataset import DynamicItemDataset
 
 import robustmix
-from helpers import RATE, ROOT, SMALL, WORDS, make_corpus, noise, power_db, run, train, two_processes
+from helpers import RATE, ROOT, SMALL, WORDS, loudest, make_corpus, noise, power_db, run, train, two_processes
 from robustmix import audio
 from robustmix.augment import AddNoise, Curriculum, Policy, Speed
+from robustmix.corpus import AudioCache
 from robustmix.models import CRDNN
-from robustmix.models.transcriber import padded
+from robustmix.models.folder import load_model
+from robustmix.models.transcriber import Transcriber, padded
+from robustmix.seeding import generator
 from robustmix.training import AugmentBatch, AugmentItem, SharedEpochCounter
 from robustmix.training.data import LengthBatches, collate
 from robustmix.training.lanes import Lanes
 from robustmix.training.muon import Muon
+from robustmix.training.splicing import Splicer
 
 SHIPPED = sorted(str(path.relative_to(ROOT)) for path in ROOT.glob("hparams/**/*.yaml"))
 
@@ -230,6 +234,44 @@ def test_muon_equals_torchs():
         for optimiser in optimisers:
             optimiser.step()
     torch.testing.assert_close(ours, theirs, atol=0.01, rtol=0)
+
+
+def test_muon_treats_each_block_of_a_wide_matrix_as_a_matrix():
+    whole = torch.nn.Parameter(torch.randn(256, 160))
+    halves = [torch.nn.Parameter(half.clone()) for half in whole.detach().chunk(2)]
+    whole.grad = torch.randn(256, 160)
+    for half, gradient in zip(halves, whole.grad.clone().chunk(2), strict=True):
+        half.grad = gradient
+    Muon([whole], [whole], torch.float32, lr=0.1, weight_decay=0).step()
+    torch.optim.Muon(halves, lr=0.1, weight_decay=0, adjust_lr_fn="match_rms_adamw").step()
+    torch.testing.assert_close(whole, torch.cat(halves), atol=0.005, rtol=0)
+
+
+def splicer_for(trained, manifest, share):
+    model, utterances = load_model(trained), robustmix.open_corpus(manifest).test()
+    targets = [model.tokenizer.encode(u.text) for u in utterances]
+    return Splicer(utterances, targets, model.tokenizer.pieces, AudioCache(), share), model, utterances
+
+
+def test_a_spliced_sentence_says_its_label_and_is_new(trained, training_tones):
+    splicer, model, utterances = splicer_for(trained, training_tones, 0.5)
+    assert not any(splicer(u, generator(u.id)) for u in utterances)
+    splicer.cut(model)
+    made = [(u, *found) for u in utterances for n in range(4) if (found := splicer(u, generator(u.id, n)))]
+    assert len(made) / (4 * len(utterances)) == pytest.approx(0.5, abs=0.1)
+    assert all(len(samples) <= 1.03 * u.length for u, samples, _ in made)
+    labels = [model.tokenizer.decode(tokens) for _, _, tokens in made]
+    assert np.mean(np.equal(loudest([samples for _, samples, _ in made]), labels)) > 0.9
+    assert np.mean([label in {u.text for u in utterances} for label in labels]) < 0.2
+    for (utterance, _, _), label in zip(made, labels, strict=True):
+        own = {word for u in utterances if u.speaker == utterance.speaker for word in u.text.split()}
+        assert set(label.split()) <= own
+
+
+def test_a_network_that_has_learnt_nothing_cuts_no_words(trained, training_tones):
+    splicer, model, utterances = splicer_for(trained, training_tones, 1)
+    splicer.cut(Transcriber(CRDNN(len(model.tokenizer), rnn_size=8), model.tokenizer))
+    assert not any(splicer(u, generator(u.id)) for u in utterances)
 
 
 def test_batches_hold_everything_once_and_resume_within_an_epoch(training_tones):

@@ -21,7 +21,7 @@ _STEPS = [
     (["speed"], 1.0),
     (["vtlp", "shift"], 0.05),
     (["reverb"], 0.15),
-    (["babble", "noise", "babble", "noise", "talker"], 0.8),
+    (["noise"] * 4 + ["babble"] * 2 + ["talker"], 0.85),
     (["channel"], 0.1),
 ]
 """A step applies one of its methods with that probability. A policy of one step always applies it."""

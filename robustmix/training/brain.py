@@ -19,7 +19,7 @@ from tqdm import tqdm
 from robustmix import parallel
 from robustmix.errors import InputError
 from robustmix.models.network import Output, frames_needed
-from robustmix.models.transcriber import autocast
+from robustmix.models.transcriber import Transcriber, autocast
 from robustmix.scoring import ErrorCounts, score
 from robustmix.seeding import stable_hash
 from robustmix.tables import write_table
@@ -80,6 +80,8 @@ class Trainer(sb.Brain):
         lanes = min(settings.lanes, torch.get_num_threads()) if alone else 1
         self.lanes = Lanes(lanes) if lanes > 1 else None
         recoverables = {"model": job.network, "counter": job.epoch_counter, "history": self.history}
+        if job.splicer:
+            recoverables["splicer"] = job.splicer
         super().__init__(
             modules={"model": job.network},
             opt_class=partial(
@@ -185,7 +187,10 @@ class Trainer(sb.Brain):
         if stage == sb.Stage.TRAIN:
             self.too_short: list[int] = []
             self.started = time.monotonic()
-            self.job.train_batches.start_at(epoch, self.step)
+            job = self.job
+            job.train_batches.start_at(epoch, self.step)
+            if job.splicer and not self.step and job.splicer.is_due(epoch, job.settings.number_of_epochs):
+                job.splicer.cut(Transcriber(self.network, job.tokenizer))
 
     def on_stage_end(self, stage: sb.Stage, stage_loss: float, epoch: int) -> None:
         if stage == sb.Stage.TRAIN:

@@ -20,6 +20,7 @@ from robustmix.models.tokenizer import Tokenizer
 from robustmix.models.transcriber import batches, padded
 from robustmix.seeding import generator
 from robustmix.training.plug_in import AugmentItem
+from robustmix.training.splicing import Splicer
 
 _JITTER = 0.06
 """Lengths are blurred by this share before sorting, so that batches change from epoch to epoch."""
@@ -49,15 +50,6 @@ def collate(items: list[dict[str, Any]]) -> Batch:
     )
 
 
-@dataclass(frozen=True)
-class _Signal:
-    load: AudioCache
-    augment: AugmentItem
-
-    def __call__(self, utterance: Utterance) -> Samples:
-        return self.augment.clip(Clip.of(utterance, self.load(utterance)), utterance.id).samples
-
-
 def target_text(utterance: Utterance, tokens: str, language: str | None) -> str:
     """What a model with that kind of tokens should output."""
     return " ".join(utterance.phones) if tokens == "phone" else text.normalise(utterance.text, language)
@@ -72,13 +64,26 @@ class Targets:
         return self.tokenizer.encode(target_text(utterance, self.tokenizer.kind, self.language))
 
 
-def dataset(
-    utterances: Sequence[Utterance], targets: Targets, load: AudioCache, augment: AugmentItem
-) -> DynamicItemDataset:
-    dynamic_items = [
-        {"func": _Signal(load, augment), "takes": "utterance", "provides": "sig"},
-        {"func": targets, "takes": "utterance", "provides": "tokens"},
-    ]
+@dataclass(frozen=True)
+class Examples:
+    """An utterance's audio and tokens, as this epoch hears them."""
+
+    targets: Targets
+    load: AudioCache
+    augment: AugmentItem
+    splicer: Splicer | None = None
+
+    def __call__(self, utterance: Utterance) -> tuple[Samples, list[int]]:
+        key = self.augment.seed, self.augment.epoch_counter.current, utterance.id, "splice"
+        if self.splicer and (spliced := self.splicer(utterance, generator(*key))):
+            clip, tokens = Clip(spliced[0], utterance.voice), spliced[1]
+        else:
+            clip, tokens = Clip.of(utterance, self.load(utterance)), self.targets(utterance)
+        return self.augment.clip(clip, utterance.id).samples, tokens
+
+
+def dataset(utterances: Sequence[Utterance], examples: Examples) -> DynamicItemDataset:
+    dynamic_items = [{"func": examples, "takes": "utterance", "provides": ["sig", "tokens"]}]
     items = {utterance.id: {"utterance": utterance} for utterance in utterances}
     return DynamicItemDataset(items, dynamic_items, ["utterance", "sig", "tokens"])
 

@@ -27,6 +27,7 @@ from robustmix.scoring.scorer import Scorer, phone_scorer
 from robustmix.settings import Settings
 from robustmix.training import data
 from robustmix.training.plug_in import AugmentItem, SharedEpochCounter
+from robustmix.training.splicing import MOST_HOURS, Splicer
 from robustmix.training.stock import stock_augmenter
 from robustmix.training.transfer import adapted, freeze
 
@@ -81,6 +82,7 @@ class Job:
             settings.augmented_share,
             settings.train_snr_db,
         )
+        self.splicer = self._splicer(methods)
         self.stock_augmenter: torch.nn.Module | None = None
         self.epoch_counter = SharedEpochCounter(settings.number_of_epochs)
         self.train_batches = data.LengthBatches(
@@ -139,6 +141,20 @@ class Job:
         self.notes += screening.left_out(short, "too short for their transcripts")
         return fits
 
+    def _splicer(self, methods: Sequence[object]) -> Splicer | None:
+        """Splicing needs words and a CTC output to cut them with, and loses the phone times."""
+        share, hours = self.settings.spliced_share, sum(u.duration_s for u in self.train) / 3600
+        if not share or self.settings.tokens == "phone" or self.network.ctc is None or "phones" in methods:
+            return None
+        if hours > MOST_HOURS:
+            self.notes.append(
+                f"Words are not spliced, as there are over {MOST_HOURS} hours of training speech."
+            )
+            return None
+        return Splicer(
+            self.train, list(map(self.targets, self.train)), self.tokenizer.pieces, self.load, share
+        )
+
     def _language_model(self, path: str) -> NgramSearch:
         lm = NgramSearch(read_arpa(Path(path)), self.tokenizer.pieces)
         words = [word for utterance in self.valid for word in self._text(utterance).split()]
@@ -163,6 +179,7 @@ class Job:
         return {
             "model": {"architecture": architecture_name(type(self.network)), **self.network.config},
             **{key: getattr(settings, key) for key in _PINNED.split()},
+            "spliced_share": settings.spliced_share if self.splicer else None,
             "training data": self._data_digest,
             "tokenizer": digest(self.tokenizer.pieces),
             "init_from": settings.init_from and fingerprint(find_model(Path(settings.init_from))),
@@ -202,8 +219,8 @@ class Job:
         augment = AugmentItem(self.curriculum, self.epoch_counter, settings.seed)
         fixed = AugmentItem(self.curriculum.at(settings.number_of_epochs), SharedEpochCounter(0))
         valid_batches = data.LengthBatches(self.valid, 2 * settings.batch_seconds, 0, training=False)
-        train = data.dataset(self.train, self.targets, self.load, augment)
-        valid = data.dataset(self.valid, self.targets, self.load, fixed)
+        train = data.dataset(self.train, data.Examples(self.targets, self.load, augment, self.splicer))
+        valid = data.dataset(self.valid, data.Examples(self.targets, self.load, fixed))
         return (
             data.loader(train, self.train_batches, self.device, settings.num_workers),
             data.loader(valid, valid_batches, self.device, settings.num_workers),
