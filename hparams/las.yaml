@@ -12,7 +12,7 @@ spliced_share: 0.5
 noise_folder: null
 rooms_folder: null
 
-number_of_epochs: 125
+number_of_epochs: 105
 demo_epochs: 40  # in place of number_of_epochs on the demo corpus
 batch_seconds: 50
 optimizer: muon
