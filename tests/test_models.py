@@ -70,14 +70,14 @@ def test_the_rest_of_the_batch_changes_nothing(name):
     np.testing.assert_allclose(model.embed(CLIPS), [model.embed([clip])[0] for clip in CLIPS], atol=1e-4)
 
 
-@pytest.mark.parametrize("cell", [nn.GRU, nn.LSTM])
-def test_recurrent_layers_equal_torchs_packed_ones_with_gradients(cell):
+@pytest.mark.parametrize(("cell", "size"), [(nn.GRU, 7), (nn.GRU, 300), (nn.LSTM, 7)])
+def test_recurrent_layers_equal_torchs_packed_ones_with_gradients(cell, size):
     torch.manual_seed(0)
-    ours, theirs = Bidirectional(cell, 5, 7).double(), cell(5, 7, bidirectional=True).double()
+    ours, theirs = Bidirectional(cell, 5, size), cell(5, size, bidirectional=True)
     weights = ours.ahead.state_dict() | {f"{k}_reverse": v for k, v in ours.behind.state_dict().items()}
     theirs.load_state_dict(weights)
-    inputs, frames = torch.randn(9, 3, 5).double().requires_grad_(), torch.tensor([9, 1, 4])
-    scale = torch.randn(9, 3, 14) * (torch.arange(9)[:, None] < frames)[..., None]
+    inputs, frames = torch.randn(9, 3, 5).requires_grad_(), torch.tensor([9, 1, 4])
+    scale = torch.randn(9, 3, 2 * size) * (torch.arange(9)[:, None] < frames)[..., None]
     got = ours(inputs, _reversal(frames, 9)) * scale
     wanted = (
         rnn.pad_packed_sequence(theirs(rnn.pack_padded_sequence(inputs, frames, enforce_sorted=False))[0])[0]
