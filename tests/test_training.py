@@ -17,14 +17,14 @@ from speechbrain.dataio.dataset import DynamicItemDataset
 import robustmix
 from helpers import RATE, ROOT, SMALL, WORDS, loudest, make_corpus, noise, power_db, run, train, two_processes
 from robustmix import audio
-from robustmix.augment import AddNoise, Curriculum, Policy, Speed
+from robustmix.augment import AddNoise, Chain, Curriculum, Policy, Speed
 from robustmix.corpus import AudioCache
 from robustmix.models import CRDNN
 from robustmix.models.folder import load_model
 from robustmix.models.transcriber import Transcriber, padded
 from robustmix.seeding import generator
 from robustmix.training import AugmentBatch, AugmentItem, SharedEpochCounter
-from robustmix.training.data import LengthBatches, collate
+from robustmix.training.data import Examples, LengthBatches, Targets, collate, dataset
 from robustmix.training.lanes import Lanes
 from robustmix.training.muon import Muon
 from robustmix.training.splicing import Splicer
@@ -109,8 +109,11 @@ def test_the_study_compares_orders_and_methods(training_tones, tmp_path):
     assert "augmented: 1–1; clean: 2–2" in (tmp_path / "report.html").read_text()
 
 
-def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(training_tones, tmp_path):
+@pytest.mark.parametrize("splicing", [False, True])
+def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(splicing, trained, training_tones, tmp_path):
     options = "--number_of_epochs 8 --ckpt_interval_minutes 0.0005 --sweeps noise --noise white"
+    # A trained network cuts words at once, so the checkpoint must hold the cuts.
+    options += f" --init_from {trained} --number_of_epochs 6" if splicing else " --spliced_share 0"
     process = subprocess.Popen([sys.executable, *recipe(training_tones, tmp_path / "killed", options)])
     while not (tmp_path / "killed" / "train_log.csv").exists() or not any(
         tmp_path.glob("killed/save/*during*")
@@ -268,6 +271,19 @@ def test_a_spliced_sentence_says_its_label_and_is_new(trained, training_tones):
         assert set(label.split()) <= own
 
 
+def test_a_spawned_worker_sees_words_that_are_cut_after_it_began(trained, training_tones):
+    splicer, model, utterances = splicer_for(trained, training_tones, 1)
+    unchanged = AugmentItem(Chain([]), SharedEpochCounter(1))
+    items = dataset(utterances, Examples(Targets(model.tokenizer, None), AudioCache(), unchanged, splicer))
+    spawned = {"num_workers": 1, "persistent_workers": True, "multiprocessing_context": "spawn"}
+    loader = torch.utils.data.DataLoader(items, len(utterances), collate_fn=collate, **spawned)
+    (before,) = loader
+    splicer.cut(model)
+    (after,) = loader
+    assert before.tokens.tolist() != after.tokens.tolist()
+    assert after.tokens.tolist() == collate([items[index] for index in range(len(items))]).tokens.tolist()
+
+
 def test_a_network_that_has_learnt_nothing_cuts_no_words(trained, training_tones):
     splicer, model, utterances = splicer_for(trained, training_tones, 1)
     splicer.cut(Transcriber(CRDNN(len(model.tokenizer), rnn_size=8), model.tokenizer))
@@ -295,10 +311,10 @@ def test_workers_and_restarts_do_not_change_the_audio(tones):
             u.id: {"sig": u.load(), "spk_id": u.speaker, "n": u.length}
             for u in robustmix.open_corpus(tones).test()
         }
-        dataset = DynamicItemDataset(
+        items = DynamicItemDataset(
             rows, [{"func": item, "takes": ["sig", "id", "spk_id"], "provides": "noisy"}], ["noisy"]
         )
-        loader = make_dataloader(dataset.filtered_sorted(sort_key="n"), batch_size=24, **loading)
+        loader = make_dataloader(items.filtered_sorted(sort_key="n"), batch_size=24, **loading)
         return [batch.noisy.data for _ in counter for batch in loader]
 
     plain = epochs(1)
