@@ -149,6 +149,12 @@ def test_a_wide_beam_finds_the_most_probable_spelling():
     )
 
 
+def test_a_speller_whose_scores_are_not_numbers_still_gives_a_transcript():
+    network = LAS(3, **SMALL_LAS).eval()
+    network.speller.output.bias.data.fill_(torch.nan)
+    assert len(network.decode(network(*padded([noise(1700)])))) == 1
+
+
 def test_a_repeat_needs_a_frame_between():
     assert [frames_needed(tokens) for tokens in ([], [5, 5], [5, 6, 6, 6])] == [0, 3, 6]
 

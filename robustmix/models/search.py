@@ -98,6 +98,6 @@ def beam_search(
         state = State(*(_select(values, parents) for values in state))
         ended = token == BLANK
     return [
-        [(beam[: beam.index(BLANK)], score) for beam, score in zip(*row, strict=True) if score > -torch.inf]
+        [(beam[: beam.index(BLANK)], score) for beam, score in zip(*row, strict=True) if score != -torch.inf]
         for row in zip(tokens[:, :wanted, 1:].tolist(), total[:, :wanted].tolist(), strict=True)
     ]
