@@ -62,7 +62,7 @@ class Job:
         self._build_model(texts)
         self.targets = data.Targets(self.tokenizer, self.language)
         fits = self._fitting(train, texts)
-        self.train = list(compress(train, fits))
+        self.train, texts = list(compress(train, fits)), list(compress(texts, fits))
         self.scorer = Scorer(language=self.language or "en")
         if settings.tokens == "phone":
             self.scorer = phone_scorer(self.valid, corpus.merge_silence, phones.fold(self.tokenizer.labels))
@@ -82,15 +82,13 @@ class Job:
             settings.augmented_share,
             settings.train_snr_db,
         )
-        self.splicer = self._splicer(methods)
+        self.splicer = self._splicer(methods, texts)
         self.stock_augmenter: torch.nn.Module | None = None
         self.epoch_counter = SharedEpochCounter(settings.number_of_epochs)
         self.train_batches = data.LengthBatches(
             self.train, settings.batch_seconds, settings.seed, training=True
         )
-        labelled = zip(
-            [*self.train, *self.valid], [*compress(texts, fits), *map(self._text, self.valid)], strict=True
-        )
+        labelled = zip([*self.train, *self.valid], [*texts, *map(self._text, self.valid)], strict=True)
         rows = (f"{u.id} {u.length} {text}" for u, text in labelled)
         self._data_digest = digest([zlib.crc32(row.encode()) for row in rows], self._checksums)
         self.check_folder()
@@ -141,7 +139,7 @@ class Job:
         self.notes += screening.left_out(short, "too short for their transcripts")
         return fits
 
-    def _splicer(self, methods: Sequence[object]) -> Splicer | None:
+    def _splicer(self, methods: Sequence[object], texts: list[str]) -> Splicer | None:
         """Splicing needs words and a CTC output to cut them with, and loses the phone times."""
         share, hours = self.settings.spliced_share, sum(u.duration_s for u in self.train) / 3600
         if not share or self.settings.tokens == "phone" or self.network.ctc is None or "phones" in methods:
@@ -152,7 +150,7 @@ class Job:
             )
             return None
         return Splicer(
-            self.train, list(map(self.targets, self.train)), self.tokenizer.pieces, self.load, share
+            self.train, list(map(self.tokenizer.encode, texts)), self.tokenizer.pieces, self.load, share
         )
 
     def _language_model(self, path: str) -> NgramSearch:
