@@ -14,11 +14,11 @@ import soundfile
 
 from robustmix import audio, open_corpus
 from robustmix.corpus import Utterance
-from robustmix.experiments import store
-from robustmix.experiments.conditions import CLEAN, PAIRS, SNR_DB, TIR_DB, Condition
-from robustmix.experiments.judge import Judge
 from robustmix.files import write_text
 from robustmix.recognizers import Model
+from robustmix.results import store
+from robustmix.sweeps.curves import CLEAN, PAIRS, SNR_DB, TIR_DB, Condition
+from robustmix.sweeps.judge import Judge
 from robustmix.tables import write_table
 
 READY_TO_TRAIN = """

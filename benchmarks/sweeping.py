@@ -13,16 +13,16 @@ from speechbrain.inference.ASR import EncoderASR
 from robustmix import load_recognizer, open_corpus, text
 from robustmix.audio import Samples
 from robustmix.corpus import Utterance
-from robustmix.experiments.conditions import TIR_DB
-from robustmix.experiments.plan import Plan, SweepOptions
-from robustmix.experiments.sweep import run_sweep
+from robustmix.decoding.tokenizer import Tokenizer
 from robustmix.levels import mean_power
 from robustmix.models import CRDNN
-from robustmix.models.folder import save_model
 from robustmix.models.network import build
-from robustmix.models.tokenizer import Tokenizer
-from robustmix.models.transcriber import Transcriber
 from robustmix.recognizers import Model
+from robustmix.recognizers.folder import save_model
+from robustmix.recognizers.transcriber import Transcriber
+from robustmix.sweeps.curves import TIR_DB
+from robustmix.sweeps.plan import Plan, SweepOptions
+from robustmix.sweeps.playing import run_sweep
 from workloads import Figures, Workloads, duration_s, over_fastest_peer, seconds
 
 THIRD_PARTY = "facebook/wav2vec2-base-960h"

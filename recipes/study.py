@@ -23,10 +23,10 @@ from robustmix.augment.curriculum import ORDERS
 from robustmix.augment.noise import part_of
 from robustmix.augment.policy import METHODS
 from robustmix.errors import InputError
-from robustmix.experiments.plan import Plan, SweepOptions
-from robustmix.experiments.sweep import run_sweep
 from robustmix.recognizers import load_recognizer
 from robustmix.runs import Run, folder_name, plan_runs
+from robustmix.sweeps.plan import Plan, SweepOptions
+from robustmix.sweeps.playing import run_sweep
 from robustmix.training.job import Job
 
 

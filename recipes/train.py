@@ -19,9 +19,9 @@ if __name__ == "__main__":
 
 from robustmix import api, parallel
 from robustmix.corpus import AudioCache, open_corpus
-from robustmix.experiments.evaluation import Evaluation
 from robustmix.runs import Run, plan_runs
 from robustmix.training.brain import Trainer
+from robustmix.training.evaluation import Evaluation
 from robustmix.training.export import export
 from robustmix.training.job import Job
 

@@ -13,7 +13,7 @@ if not Path(__file__).with_name("hparams").exists():
 # Imported on first use, so that the command line can answer before numpy and torch have loaded.
 _HOMES = {
     "load_recognizer": "robustmix.recognizers",
-    "load_results": "robustmix.experiments.results",
+    "load_results": "robustmix.results.loading",
     "open_corpus": "robustmix.corpus",
     "read_audio": "robustmix.api",
     "sweep": "robustmix.api",

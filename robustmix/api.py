@@ -14,23 +14,15 @@ from robustmix.corpus.formats import FACTS, facts
 from robustmix.corpus.model import WHOLE
 from robustmix.corpus.splits import training_splits
 from robustmix.errors import InputError
-from robustmix.experiments import mix_files
-from robustmix.experiments.phone_pairs import PhoneOptions, run_phone_pairs
-from robustmix.experiments.plan import Plan, SweepOptions
-from robustmix.experiments.results import Results, load_results
-from robustmix.experiments.sweep import run_sweep
-from robustmix.files import (
-    PathLike,
-    claimed,
-    digest,
-    pin_settings,
-    refuse_edited,
-    rewriting,
-    write_json,
-    write_text,
-)
+from robustmix.files import PathLike, claimed, write_json, write_text
+from robustmix.identity import digest, pin_settings, refuse_foreign, rewriting
 from robustmix.recognizers import Model, load_recognizer
 from robustmix.recognizers.loading import ModelLike
+from robustmix.results.loading import Results, load_results
+from robustmix.sweeps import mix_files
+from robustmix.sweeps.phone_pairs import PhoneOptions, run_phone_pairs
+from robustmix.sweeps.plan import Plan, SweepOptions
+from robustmix.sweeps.playing import run_sweep
 
 if TYPE_CHECKING:
     from robustmix.audiobook.builder import Summary
@@ -179,14 +171,16 @@ def prepare(data: Data, out: PathLike, **options: Any) -> list[Path]:
 
 def align(model: ModelLike, data: Data, out: PathLike, **options: Any) -> list[Path]:
     """Write a corpus as CSV manifests with phone times, found with a phone CTC model."""
-    from robustmix.experiments import alignment
+    from robustmix.alignment import phone_times
 
     corpus = _corpus(data, options)
     splits = {name: corpus.split(name) for name in corpus.readers}
     aligner = next(_models([model], corpus.language, options))
     with claimed(Path(out)):
         _pin_manifests(splits, Path(out), f"align with {aligner.fingerprint}")
-        aligned = iter(alignment.align(aligner, [u for utterances in splits.values() for u in utterances])[0])
+        aligned = iter(
+            phone_times.align(aligner, [u for utterances in splits.values() for u in utterances])[0]
+        )
         timed = {name: [next(aligned) for _ in utterances] for name, utterances in splits.items()}
         return _write_splits(corpus, timed, Path(out))
 
@@ -198,10 +192,9 @@ def _manifest_name(split: str) -> str:
 def _pin_manifests(splits: dict[str, list[Utterance]], out: Path, job: str) -> None:
     """Manifests are overwritten only by the same job on the same utterances."""
     data = digest([(name, [u.id for u in utterances]) for name, utterances in splits.items()])
-    pin_settings(
-        out / "job.json", {"job": job, "data": data}, (*map(_manifest_name, splits), FACTS, "train.txt")
-    )
-    refuse_edited(out)
+    names = (*map(_manifest_name, splits), FACTS, "train.txt")
+    pin_settings(out / "job.json", {"job": job, "data": data}, names)
+    refuse_foreign(out, names, known=names)
 
 
 def _write_splits(

@@ -6,7 +6,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -16,8 +16,6 @@ from filelock import FileLock, Timeout
 from robustmix.errors import InputError
 
 PathLike = str | os.PathLike[str]
-
-_WRITTEN = ".written.json"
 
 
 def read_text(path: Path) -> str:
@@ -112,71 +110,10 @@ def claimed(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def require_same(folder: Path, stored: dict[str, Any], wanted: dict[str, Any]) -> None:
-    """Refuse to continue work in `folder` that was started with other settings."""
-    wanted = json.loads(json.dumps(wanted))
-    for key in {**wanted, **stored}:
-        old, new = stored.get(key), wanted.get(key)
-        if isinstance(old, dict) and isinstance(new, dict):
-            require_same(folder, old, new)
-        elif old != new:
-            raise InputError(
-                f"{folder} holds a run with another {key} ({old}, now {new}): use another output folder"
-            )
-
-
-def check_settings(path: Path, settings: dict[str, Any], outputs: tuple[str, ...] = ()) -> None:
-    """Check a job's settings against their record in `path`, if the job has been started before.
-
-    `outputs` are names that the job will write beside `path`; someone else's files there are refused.
-    """
-    if path.exists():
-        require_same(path.parent, read_json(path), settings)
-        return
-    for name in outputs:
-        if (path.parent / name).exists():
-            raise InputError(f"{path.parent / name} exists and would be overwritten: use another folder")
-
-
-def pin_settings(path: Path, settings: dict[str, Any], outputs: tuple[str, ...] = ()) -> None:
-    """`check_settings`, and then record them."""
-    check_settings(path, settings, outputs)
-    write_json(path, settings)
-
-
-def refuse_edited(folder: Path) -> None:
-    """Stop a command that would write again what the user has changed since `rewriting` left it."""
-    for name, left in (read_json(folder / _WRITTEN) if (folder / _WRITTEN).exists() else {}).items():
-        if (folder / name).is_file() and digest(folder / name) != left:
-            raise InputError(f"{folder / name} has been edited and would be overwritten: move it away first")
-
-
-@contextmanager
-def rewriting(folder: Path, names: Iterable[str]) -> Iterator[None]:
-    """A block that writes `names`, which users may edit, unless they have."""
-    refuse_edited(folder)
-    # Otherwise a kill within the block would look like an edit.
-    (folder / _WRITTEN).unlink(missing_ok=True)
-    yield
-    write_json(folder / _WRITTEN, {name: digest(folder / name) for name in names if (folder / name).exists()})
-
-
-def digest(*parts: object) -> str:
-    """A short fingerprint of values and of the contents of paths."""
-    total = hashlib.sha256()
-    for part in parts:
-        if isinstance(part, Path):
-            with part.open("rb") as file:
-                total.update(hashlib.file_digest(file, "sha256").digest())
-        else:
-            total.update(part if isinstance(part, bytes) else repr(part).encode())
-    return total.hexdigest()[:16]
-
-
 def file_stem(name: str) -> str:
     """A safe file name for any text. Different texts get different names."""
     safe = re.sub(r"[^\w.+-]", "_", name).lstrip(".-")[:120]
-    return name if safe == name else f"{safe}-{digest(name)[:6]}"
+    return name if safe == name else f"{safe}-{hashlib.sha256(repr(name).encode()).hexdigest()[:6]}"
 
 
 def json_items(path: Path) -> list[tuple[str, Any]]:

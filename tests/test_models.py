@@ -12,16 +12,17 @@ from torch.nn.utils import rnn
 
 from helpers import RATE, noise, say
 from robustmix import InputError, load_recognizer
+from robustmix.decoding.beam import CTCPrefixes
+from robustmix.decoding.ngram import NgramSearch, read_arpa
+from robustmix.decoding.tokenizer import Tokenizer
 from robustmix.models import CRDNN, LAS, DeepSpeech2
-from robustmix.models.folder import load_model, save_model
 from robustmix.models.layers import Conv2d, Dropout, project
 from robustmix.models.network import build, frames_needed
-from robustmix.models.ngram import NgramSearch, read_arpa
 from robustmix.models.recurrent import Bidirectional, _reversal
-from robustmix.models.search import CTCPrefixes
 from robustmix.models.stock import StockCRDNN
-from robustmix.models.tokenizer import Tokenizer
-from robustmix.models.transcriber import Transcriber, padded
+from robustmix.recognizers.folder import load_model, save_model
+from robustmix.recognizers.transcriber import Transcriber
+from robustmix.tensors import padded
 from robustmix.training.transfer import adapted
 
 SMALL_LAS = {"listener_size": 16, "speller_size": 16, "attention_size": 8}

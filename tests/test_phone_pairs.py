@@ -7,8 +7,8 @@ import pytest
 import robustmix
 from helpers import WORDS, loudest, make_corpus, run, strengths, train
 from robustmix import InputError
-from robustmix.experiments.phone_counts import SETS, PairCounts, PhonePairs, SegmentCounts
 from robustmix.recognizers import Model
+from robustmix.results.phone_counts import SETS, PairCounts, PhonePairs, SegmentCounts
 
 PHONES = list(WORDS)
 

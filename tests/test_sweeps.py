@@ -13,10 +13,10 @@ import soundfile
 import robustmix
 from helpers import RATE, ROOT, loudest, make_corpus, noise, power_db, run, two_processes
 from robustmix import InputError, audio
-from robustmix.experiments.analysis import Analysis
-from robustmix.experiments.plan import Plan, SweepOptions
-from robustmix.experiments.sweep import run_sweep
 from robustmix.files import claimed
+from robustmix.results.analysis import Analysis
+from robustmix.sweeps.plan import Plan, SweepOptions
+from robustmix.sweeps.playing import run_sweep
 
 MODEL = "py:helpers:loudest"
 

@@ -20,9 +20,10 @@ from robustmix import audio
 from robustmix.augment import AddNoise, Chain, Curriculum, Policy, Speed
 from robustmix.corpus import AudioCache
 from robustmix.models import CRDNN
-from robustmix.models.folder import load_model
-from robustmix.models.transcriber import Transcriber, padded
+from robustmix.recognizers.folder import load_model
+from robustmix.recognizers.transcriber import Transcriber
 from robustmix.seeding import generator
+from robustmix.tensors import padded
 from robustmix.training import AugmentBatch, AugmentItem, SharedEpochCounter
 from robustmix.training.data import Examples, LengthBatches, Targets, collate, dataset
 from robustmix.training.lanes import Lanes

@@ -21,7 +21,8 @@ from robustmix.corpus.formats import FACTS
 from robustmix.corpus.model import WHOLE
 from robustmix.corpus.splits import training_splits
 from robustmix.errors import InputError
-from robustmix.files import digest, file_stem, pin_settings, read_json, refuse_edited, rewriting, write_json
+from robustmix.files import file_stem, read_json, write_json
+from robustmix.identity import digest, pin_settings, refuse_foreign, rewriting
 from robustmix.recognizers import Model
 from robustmix.tables import write_table
 
@@ -86,7 +87,7 @@ def add_book(
     if model.unit != "word":
         raise InputError(f"{model.name} outputs phones, and matching a book needs words")
     pin_settings(out / "job.json", {"job": "audiobook"}, (*_TABLES, "audio", "recordings", FACTS))
-    refuse_edited(out)
+    refuse_foreign(out, _TABLES)
     sources = {digest(path)[:10]: path for path in recordings}
     for stored in out.glob("recordings/*.json"):
         other = read_json(stored)

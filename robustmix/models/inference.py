@@ -7,10 +7,10 @@ import torch
 from speechbrain.utils import checkpoints
 from torch import Tensor, nn
 
+from robustmix.decoding.ngram import NgramSearch
 from robustmix.files import read_text
 from robustmix.models.features import within
 from robustmix.models.network import Network, Output
-from robustmix.models.ngram import NgramSearch
 
 
 class Encoder(nn.Module):

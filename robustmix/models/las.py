@@ -6,11 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from robustmix.decoding.beam import beam_search
 from robustmix.models.features import Features, SpecAugment, within
 from robustmix.models.layers import Convolutions
 from robustmix.models.network import BLANK, Encoder, Hypotheses, Network, Output, ctc_head
 from robustmix.models.recurrent import RecurrentStack
-from robustmix.models.search import beam_search
 from robustmix.models.speller import Speller
 
 _RESCORED = 16

@@ -9,9 +9,9 @@ import torch
 
 from robustmix.audio import SAMPLE_RATE, Samples
 from robustmix.errors import InputError, first_line
-from robustmix.files import digest
-from robustmix.models.transcriber import DTYPES, batches
+from robustmix.identity import digest
 from robustmix.recognizers.model import Model
+from robustmix.tensors import DTYPES, batches
 
 _WHISPER_WINDOW = 30 * SAMPLE_RATE
 _WHISPER_BATCH = 16

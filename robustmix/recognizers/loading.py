@@ -10,7 +10,8 @@ from pathlib import Path
 from robustmix import parallel, phones
 from robustmix.audio import Samples
 from robustmix.errors import InputError, first_line
-from robustmix.files import PathLike, digest, read_json
+from robustmix.files import PathLike, read_json
+from robustmix.identity import digest
 from robustmix.recognizers.model import Model, Recognizer
 
 ModelLike = Model | Recognizer | PathLike
@@ -56,7 +57,7 @@ def load_recognizer(
 
 
 def _own(path: Path, device: str | None, precision: str) -> Model:
-    from robustmix.models.folder import TRAINING_RECORD, find_model, fingerprint, load_model
+    from robustmix.recognizers.folder import TRAINING_RECORD, find_model, fingerprint, load_model
 
     folder = find_model(path)
     transcriber = load_model(folder, parallel.device(device), precision)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from robustmix.audio import Samples
+from robustmix.corpus.marks import Marks
 from robustmix.errors import InputError
 
 
@@ -17,7 +18,8 @@ class Recognizer(Protocol):
 class Model:
     """`fingerprint` changes when the model does, unless it is `opaque`.
 
-    `inventory` lists a phone model's phones, if they are known.
+    `inventory` lists a phone model's phones, and `heard` marks the recordings that it was trained or chosen on,
+    if they are known.
     """
 
     name: str
@@ -28,6 +30,7 @@ class Model:
     inventory: tuple[str, ...] | None = None
     details: dict[str, Any] = field(default_factory=dict)
     opaque: bool = False
+    heard: Marks | None = field(default=None, compare=False, repr=False)
 
     def __call__(self, arrays: list[Samples]) -> list[str]:
         texts = self.recognizer(arrays)

@@ -11,9 +11,10 @@ from speechbrain.utils.fetching import fetch
 
 from robustmix.audio import SAMPLE_RATE, Samples
 from robustmix.errors import InputError, first_line
-from robustmix.files import digest, read_text
-from robustmix.models.transcriber import autocast, batches, padded
+from robustmix.files import read_text
+from robustmix.identity import digest
 from robustmix.recognizers.model import Model
+from robustmix.tensors import autocast, batches, padded
 
 
 def load_pretrained(source: str, device: str, precision: str, unit: str) -> Model:

@@ -2,12 +2,12 @@
 
 import pandas as pd
 
-from robustmix.experiments.analysis import CLEAN, NOISY_DB, Analysis
-from robustmix.experiments.store import EDITS
 from robustmix.report import figures
 from robustmix.report.blocks import RATE_NAMES, Block, Plot, Section, Table, crossed, interval, level, number
 from robustmix.report.figures import Line, Panel
 from robustmix.report.sweeps import measured, rate_name
+from robustmix.results.analysis import CLEAN, NOISY_DB, Analysis
+from robustmix.results.store import EDITS
 
 _SPEAKERS_SHOWN = 50
 

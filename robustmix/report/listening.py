@@ -3,8 +3,8 @@
 import math
 from collections import defaultdict
 
-from robustmix.experiments.results import Clip, Results
 from robustmix.report.blocks import Block, Playlist, Section, Take, level
+from robustmix.results.loading import Clip, Results
 from robustmix.scoring import align
 
 _MODELS_SHOWN = 4

@@ -12,14 +12,14 @@ import jinja2
 import matplotlib
 import pandas as pd
 
-from robustmix.experiments.analysis import Analysis
-from robustmix.experiments.results import Results
-from robustmix.experiments.store import REPORT_FILES, refuse_foreign_report
 from robustmix.files import file_stem, read_json, write_bytes, write_json, write_text
 from robustmix.report import explanations, figures, provenance, summary, sweeps
 from robustmix.report.blocks import Plot, Section
 from robustmix.report.listening import listening_section
 from robustmix.report.phone_pairs import RATE_COLUMNS, phone_section, rate_rows
+from robustmix.results.analysis import Analysis
+from robustmix.results.loading import Results
+from robustmix.results.store import REPORT_FILES, refuse_foreign_report
 from robustmix.tables import write_table
 
 _TEMPLATES = jinja2.Environment(

@@ -6,9 +6,9 @@ from itertools import combinations_with_replacement, product
 import numpy as np
 from matplotlib.figure import Figure
 
-from robustmix.experiments.phone_counts import SETS, PhonePairs
 from robustmix.report import figures
 from robustmix.report.blocks import Block, Plot, Section, Table, level, number
+from robustmix.results.phone_counts import SETS, PhonePairs
 
 RATE_COLUMNS = ["set", "phone", "mixed_with", "mixtures", "rate"]
 

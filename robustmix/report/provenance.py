@@ -4,10 +4,10 @@ import json
 from itertools import groupby
 from typing import Any
 
-from robustmix.experiments.analysis import Analysis
-from robustmix.experiments.results import Results
 from robustmix.report import figures
 from robustmix.report.blocks import Block, Plot, Section, Table, level
+from robustmix.results.analysis import Analysis
+from robustmix.results.loading import Results
 
 _HOLDS_PATHS = ("source", "command")
 _SHOWN_ELSEWHERE = ("history", "notes", "training speakers", "group", "recipe", "unit")

@@ -2,12 +2,12 @@
 
 import math
 
-from robustmix.experiments.analysis import CLEAN, Analysis
-from robustmix.experiments.results import Results
 from robustmix.recognizers.model import trained_on
 from robustmix.report.blocks import RATE_NAMES, interval, level, number
 from robustmix.report.explanations import noisy_levels
 from robustmix.report.sweeps import measured
+from robustmix.results.analysis import CLEAN, Analysis
+from robustmix.results.loading import Results
 from robustmix.scoring.intervals import FEW_SPEAKERS
 
 _DESCRIBED = 4

@@ -1,10 +1,10 @@
 """The sections on error against level."""
 
-from robustmix.experiments.analysis import CLEAN, Analysis
-from robustmix.experiments.conditions import EFFECTS, ROOMS_AXIS
 from robustmix.report import figures
 from robustmix.report.blocks import RATE_NAMES, Block, Plot, Section, Table, interval, level
 from robustmix.report.figures import Line, Panel
+from robustmix.results.analysis import CLEAN, Analysis
+from robustmix.sweeps.curves import EFFECTS, ROOMS_AXIS
 
 AXES = {"talkers": "TIR (dB)", "noise": "SNR (dB)"}
 

@@ -19,10 +19,11 @@ from tqdm import tqdm
 from robustmix import parallel
 from robustmix.errors import InputError
 from robustmix.models.network import Output, frames_needed
-from robustmix.models.transcriber import Transcriber, autocast
+from robustmix.recognizers.transcriber import Transcriber
 from robustmix.scoring import ErrorCounts, score
 from robustmix.seeding import stable_hash
 from robustmix.tables import write_table
+from robustmix.tensors import autocast
 from robustmix.training.checkpoints import WholeCheckpointer
 from robustmix.training.data import Batch
 from robustmix.training.job import Job

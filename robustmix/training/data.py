@@ -15,10 +15,10 @@ from robustmix import parallel, text
 from robustmix.audio import SAMPLE_RATE, Samples
 from robustmix.augment import Clip
 from robustmix.corpus import AudioCache, Utterance
+from robustmix.decoding.tokenizer import Tokenizer
 from robustmix.models.network import BLANK
-from robustmix.models.tokenizer import Tokenizer
-from robustmix.models.transcriber import batches, padded
 from robustmix.seeding import generator
+from robustmix.tensors import batches, padded
 from robustmix.training.plug_in import AugmentItem
 from robustmix.training.splicing import Splicer
 

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from robustmix.files import digest, write_json
-from robustmix.models.folder import TRAINING_RECORD, fingerprint, save_model
-from robustmix.models.transcriber import Transcriber
+from robustmix.files import write_json
+from robustmix.identity import digest
+from robustmix.recognizers.folder import TRAINING_RECORD, fingerprint, save_model
+from robustmix.recognizers.transcriber import Transcriber
 from robustmix.training.brain import Trainer
 from robustmix.training.lm_tuning import tune_lm
 

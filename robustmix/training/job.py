@@ -17,12 +17,12 @@ from robustmix.augment import Curriculum, NoiseFolder, Policy, Talkers
 from robustmix.augment.policy import METHODS
 from robustmix.corpus import AudioCache, Corpus, Utterance, screening
 from robustmix.corpus.splits import fraction_of, training_splits
+from robustmix.decoding.ngram import NgramSearch, read_arpa
+from robustmix.decoding.tokenizer import Tokenizer
 from robustmix.errors import InputError
-from robustmix.files import check_settings, digest, pin_settings
-from robustmix.models.folder import architecture_name, find_model, fingerprint, load_model
+from robustmix.identity import check_settings, digest, pin_settings
 from robustmix.models.network import build, configuration, frames_needed
-from robustmix.models.ngram import NgramSearch, read_arpa
-from robustmix.models.tokenizer import Tokenizer
+from robustmix.recognizers.folder import architecture_name, find_model, fingerprint, load_model
 from robustmix.scoring.scorer import Scorer, phone_scorer
 from robustmix.settings import Settings
 from robustmix.training import data

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import product
 
 from robustmix.corpus import Utterance
-from robustmix.models.transcriber import Transcriber
+from robustmix.recognizers.transcriber import Transcriber
 from robustmix.scoring import score
 from robustmix.scoring.scorer import Scorer
 from robustmix.seeding import stable_hash

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from robustmix.audio import Samples
 from robustmix.augment import Clip, Curriculum, Transform
 from robustmix.errors import InputError
-from robustmix.models.transcriber import padded
 from robustmix.seeding import generator
+from robustmix.tensors import padded
 
 
 class SharedEpochCounter(EpochCounter):

@@ -15,14 +15,14 @@ from numpy.random import Generator
 from speechbrain.utils import checkpoints
 
 from robustmix import parallel
+from robustmix.alignment.boundaries import Aligner
 from robustmix.audio import Samples
 from robustmix.augment.clip import at_level_of, pick
 from robustmix.corpus import AudioCache, Utterance
+from robustmix.decoding.tokenizer import WORD_START
 from robustmix.levels import mean_power
-from robustmix.models.boundaries import Aligner
 from robustmix.models.features import HOP
-from robustmix.models.tokenizer import WORD_START
-from robustmix.models.transcriber import Transcriber
+from robustmix.recognizers.transcriber import Transcriber
 
 MOST_HOURS = 2
 """A larger corpus has variety of its own, and would not stay in memory for the many reads."""

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import torch
 
+from robustmix.decoding.tokenizer import Tokenizer
 from robustmix.errors import InputError
 from robustmix.models.network import Network, build
-from robustmix.models.tokenizer import Tokenizer
-from robustmix.models.transcriber import Transcriber
+from robustmix.recognizers.transcriber import Transcriber
 
 
 def adapted(general: Transcriber, sentences: Sequence[str]) -> tuple[Network, Tokenizer]:

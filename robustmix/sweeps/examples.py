@@ -9,9 +9,9 @@ from pathlib import Path
 from robustmix import audio
 from robustmix.audio import Samples
 from robustmix.corpus import Utterance
-from robustmix.experiments import store
-from robustmix.experiments.conditions import CLEAN, Condition
-from robustmix.experiments.plan import Plan
+from robustmix.results import store
+from robustmix.sweeps.curves import CLEAN, Condition
+from robustmix.sweeps.plan import Plan
 
 _IDEAL_S, _LONGEST_S = 3.0, 20.0
 _WORST = 4

@@ -10,9 +10,9 @@ from typing import Any
 import pandas as pd
 
 from robustmix.errors import InputError
-from robustmix.experiments import store
-from robustmix.experiments.phone_counts import PhonePairs
 from robustmix.files import PathLike
+from robustmix.results import store
+from robustmix.results.phone_counts import PhonePairs
 
 CELL = ["model", "condition", "level_db"]
 
@@ -60,7 +60,7 @@ class Results:
     @cached_property
     def summary(self) -> pd.DataFrame:
         """What summary.csv holds."""
-        from robustmix.experiments.analysis import Analysis
+        from robustmix.results.analysis import Analysis
 
         return Analysis(self.counts, self.models, self.conditions).summary()
 

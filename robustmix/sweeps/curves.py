@@ -10,7 +10,8 @@ from robustmix import augment
 from robustmix.augment import Talkers, Transform
 from robustmix.augment.noise import NoiseFolder, noise_source
 from robustmix.errors import InputError
-from robustmix.files import PathLike, digest
+from robustmix.files import PathLike
+from robustmix.identity import digest
 
 PAIRS = ("FF", "FM", "MF", "MM")
 TIR_DB = tuple(range(0, 31, 3))

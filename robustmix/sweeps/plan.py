@@ -12,10 +12,11 @@ from robustmix.audio import Samples
 from robustmix.augment import Clip, Talkers
 from robustmix.corpus import AudioCache, Corpus, Utterance, screening
 from robustmix.errors import InputError, some
-from robustmix.experiments import conditions
-from robustmix.experiments.conditions import CLEAN, Condition
-from robustmix.files import PathLike, digest
+from robustmix.files import PathLike
+from robustmix.identity import digest
 from robustmix.seeding import generator
+from robustmix.sweeps import curves
+from robustmix.sweeps.curves import CLEAN, Condition
 
 LONGEST_S = 300
 
@@ -106,18 +107,14 @@ class Plan:
         for sweep in dict.fromkeys(sweeps):
             if sweep == "talkers":
                 if any(utterance.sex and not utterance.speaker for utterance in utterances):
-                    raise conditions.TalkersLacking(
+                    raise curves.TalkersLacking(
                         "a talker sweep needs speaker labels, so that nobody is mixed with themselves"
                     )
-                more, remarks = conditions.talker_conditions(
-                    talkers, options.tir, options.pairs, options.level
-                )
+                more, remarks = curves.talker_conditions(talkers, options.tir, options.pairs, options.level)
             elif sweep == "noise":
-                more, remarks = conditions.noise_conditions(
-                    talkers, options.noise, options.snr, options.level
-                )
+                more, remarks = curves.noise_conditions(talkers, options.noise, options.snr, options.level)
             elif sweep == "effects":
-                more, remarks = conditions.effect_conditions(options.effects, options.rooms), []
+                more, remarks = curves.effect_conditions(options.effects, options.rooms), []
             else:
                 raise InputError(f"unknown sweep {sweep}: choose from talkers, noise, effects")
             found += more

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from robustmix.experiments.store import COUNTS, EDITS
+from robustmix.results.store import COUNTS, EDITS
 from robustmix.scoring.intervals import Estimate, Floats, Resampler, crossing
 from robustmix.seeding import stable_hash
 

@@ -12,11 +12,11 @@ from robustmix import parallel
 from robustmix.audio import SAMPLE_RATE
 from robustmix.corpus import Utterance
 from robustmix.errors import InputError
-from robustmix.experiments import store
-from robustmix.experiments.examples import store_examples
-from robustmix.experiments.judge import Judge
-from robustmix.experiments.plan import Plan
 from robustmix.recognizers import Model
+from robustmix.results import store
+from robustmix.sweeps.examples import store_examples
+from robustmix.sweeps.judge import Judge
+from robustmix.sweeps.plan import Plan
 
 _HELD_SAMPLES = 600 * SAMPLE_RATE
 """At most this much mixed audio exists at once."""

@@ -5,17 +5,17 @@ from functools import cache
 from pathlib import Path
 
 from robustmix import audio
+from robustmix.alignment.phone_times import align
 from robustmix.augment.noise import part_of
 from robustmix.corpus import Utterance
 from robustmix.errors import InputError
-from robustmix.experiments.alignment import align
-from robustmix.experiments.conditions import NOISES, TalkersLacking
-from robustmix.experiments.judge import Judge
-from robustmix.experiments.phone_pairs import PhoneOptions, TooLittleToMix, run_phone_pairs
-from robustmix.experiments.plan import Plan, SweepOptions
-from robustmix.experiments.sweep import run_sweep
-from robustmix.files import digest
+from robustmix.identity import digest
 from robustmix.recognizers import Model, load_recognizer
+from robustmix.sweeps.curves import NOISES, TalkersLacking
+from robustmix.sweeps.judge import Judge
+from robustmix.sweeps.phone_pairs import PhoneOptions, TooLittleToMix, run_phone_pairs
+from robustmix.sweeps.plan import Plan, SweepOptions
+from robustmix.sweeps.playing import run_sweep
 from robustmix.training.job import Job
 
 logger = logging.getLogger(__name__)

@@ -16,14 +16,14 @@ from robustmix.audio import Samples
 from robustmix.augment.mixing import mix, to_length
 from robustmix.augment.talkers import Segment, phone_segments
 from robustmix.errors import InputError, some
-from robustmix.experiments import store
-from robustmix.experiments.phone_counts import SETS, PhonePairs, SegmentCounts
-from robustmix.experiments.plan import Plan
-from robustmix.files import digest
+from robustmix.identity import digest
 from robustmix.levels import mean_power
 from robustmix.recognizers import Model
 from robustmix.recognizers.model import trained_on
+from robustmix.results import store
+from robustmix.results.phone_counts import SETS, PhonePairs, SegmentCounts
 from robustmix.seeding import generator
+from robustmix.sweeps.plan import Plan
 
 FEWEST_SEGMENTS = 10
 

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from robustmix.corpus import Utterance
 from robustmix.corpus.splits import by_voice
 from robustmix.errors import InputError
-from robustmix.experiments.plan import Trial
 from robustmix.recognizers import Model
 from robustmix.scoring.counts import edits
 from robustmix.scoring.leakage import words_from
 from robustmix.scoring.scorer import Scorer, phone_scorer
 from robustmix.seeding import stable_hash
+from robustmix.sweeps.plan import Trial
 
 
 class Judge:

@@ -7,12 +7,12 @@ import numpy as np
 from tqdm import tqdm
 
 from robustmix import phones
+from robustmix.alignment.boundaries import Aligner, Indices, Spelling
 from robustmix.corpus import Utterance, screening
 from robustmix.errors import InputError, some
-from robustmix.models.boundaries import Aligner, Indices, Spelling
 from robustmix.models.features import HOP
-from robustmix.models.transcriber import Transcriber
 from robustmix.recognizers import Model
+from robustmix.recognizers.transcriber import Transcriber
 
 
 def align(model: Model, utterances: Sequence[Utterance]) -> tuple[list[Utterance], list[str]]:

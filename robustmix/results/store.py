@@ -10,9 +10,9 @@ from typing import Any
 
 from robustmix.corpus import Utterance
 from robustmix.errors import InputError
-from robustmix.experiments.conditions import Condition
-from robustmix.experiments.judge import Judge
-from robustmix.files import digest, require_same
+from robustmix.identity import digest, require_same
+from robustmix.sweeps.curves import Condition
+from robustmix.sweeps.judge import Judge
 
 FILE = "results.sqlite"
 FORMAT = 1

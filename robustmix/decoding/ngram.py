@@ -7,10 +7,10 @@ from pathlib import Path
 from torch import Tensor
 
 from robustmix import text
+from robustmix.decoding.tokenizer import WORD_START
 from robustmix.errors import InputError, first_line
 from robustmix.files import read_text
 from robustmix.models.network import BLANK, Hypotheses
-from robustmix.models.tokenizer import WORD_START
 
 
 def read_arpa(path: Path) -> str:

@@ -17,8 +17,9 @@ from robustmix.audio import Samples
 from robustmix.corpus import Utterance
 from robustmix.models.features import Features, frame_count
 from robustmix.models.network import frames_needed
-from robustmix.models.transcriber import Transcriber, padded
+from robustmix.recognizers.transcriber import Transcriber
 from robustmix.seeding import stable_hash
+from robustmix.tensors import padded
 
 _REACH = 15
 """Frames by which a unit may pass its neighbours' spikes."""

@@ -1,6 +1,6 @@
 """A trained network with its tokenizer: audio in, text out."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -9,44 +9,17 @@ import torch
 from torch import Tensor
 
 from robustmix.audio import SAMPLE_RATE, Samples
+from robustmix.decoding.ngram import NgramSearch
+from robustmix.decoding.tokenizer import Tokenizer
 from robustmix.models.network import Hypotheses, Network, Output
-from robustmix.models.ngram import NgramSearch
-from robustmix.models.tokenizer import Tokenizer
+from robustmix.tensors import autocast, batches, padded
 
 T = TypeVar("T")
 
-DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 _BATCH_S = {"cpu": 100, "cuda": 2000}
 _SHORTEST = 1600
 """A network that does not mask padding may not take less than this; shorter audio gets silence added."""
-
-
-def autocast(device: str | torch.device, precision: str) -> torch.autocast:
-    lowered = precision != "fp32"
-    return torch.autocast(torch.device(device).type, DTYPES[precision] if lowered else None, lowered)
-
-
-def padded(arrays: Sequence[Samples]) -> tuple[Tensor, Tensor]:
-    """[batch, samples] filled with zeros, and the integer lengths."""
-    lengths = [len(array) for array in arrays]
-    batch = np.zeros((len(arrays), max(lengths)), np.float32)
-    for row, array in zip(batch, arrays, strict=True):
-        row[: len(array)] = array
-    return torch.from_numpy(batch), torch.tensor(lengths)
-
-
-def batches(lengths: Sequence[int], samples: int, equal: bool = False) -> Iterator[list[int]]:
-    """Indices in groups of similar length (or `equal` length) that pad to at most `samples`."""
-    group: list[int] = []
-    for index in sorted(range(len(lengths)), key=lengths.__getitem__):
-        full = (len(group) + 1) * lengths[index] > samples
-        if group and (full or (equal and lengths[index] != lengths[group[0]])):
-            yield group
-            group = []
-        group.append(index)
-    if group:
-        yield group
 
 
 @dataclass

@@ -16,24 +16,15 @@ from robustmix.corpus import Utterance, open_corpus, write_manifest
 from robustmix.corpus.formats import FACTS, facts
 from robustmix.corpus.kaldi import read_pairs
 from robustmix.errors import InputError, some
-from robustmix.experiments import store
-from robustmix.experiments.conditions import CLEAN, Condition
-from robustmix.experiments.examples import add_examples
-from robustmix.experiments.judge import Judge
-from robustmix.experiments.plan import Plan, Trial
-from robustmix.files import (
-    digest,
-    file_stem,
-    json_items,
-    pin_settings,
-    read_json,
-    read_text,
-    refuse_edited,
-    rewriting,
-    write_json,
-)
+from robustmix.files import file_stem, json_items, read_json, read_text, write_json
+from robustmix.identity import digest, pin_settings, refuse_foreign, rewriting
 from robustmix.levels import mean_power
 from robustmix.recognizers import Model
+from robustmix.results import store
+from robustmix.sweeps.curves import CLEAN, Condition
+from robustmix.sweeps.examples import add_examples
+from robustmix.sweeps.judge import Judge
+from robustmix.sweeps.plan import Plan, Trial
 from robustmix.tables import read_table
 
 _SETTINGS, _ABOUT = "mix.json", "about.json"
@@ -61,7 +52,7 @@ def write_mixtures(plan: Plan, folder: Path, command: str = "") -> Path:
         plan.identity() | {"list of conditions": digest(cells)},
         ("manifest.csv", "audio", FACTS, _ABOUT),
     )
-    refuse_edited(folder)
+    refuse_foreign(folder, ["manifest.csv"])
     written, extra = [], []
     for source in tqdm(plan.utterances, "mix", unit="utt", disable=None):
         for condition, index in plan.cases(source):

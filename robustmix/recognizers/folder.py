@@ -14,13 +14,14 @@ from typing import Any
 
 import torch
 
+from robustmix.decoding.ngram import NgramSearch
+from robustmix.decoding.tokenizer import Tokenizer
 from robustmix.errors import InputError, first_line
-from robustmix.files import digest, read_json, read_text, replacing, write_json
+from robustmix.files import read_json, read_text, replacing, write_json
+from robustmix.identity import digest
 from robustmix.models.las import LAS
 from robustmix.models.network import Network, build
-from robustmix.models.ngram import NgramSearch
-from robustmix.models.tokenizer import Tokenizer
-from robustmix.models.transcriber import Transcriber
+from robustmix.recognizers.transcriber import Transcriber
 
 FORMAT = 1
 TRAINING_RECORD = "training.json"

@@ -1,0 +1,1 @@
+"""Where the phones and words of a transcript lie in its audio."""

@@ -1,0 +1,1 @@
+"""Stored results, and the statistics drawn from them."""

@@ -1,0 +1,38 @@
+"""Arrays of audio as batches for torch, and the precisions that networks run in."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from robustmix.audio import Samples
+
+DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+
+
+def autocast(device: str | torch.device, precision: str) -> torch.autocast:
+    lowered = precision != "fp32"
+    return torch.autocast(torch.device(device).type, DTYPES[precision] if lowered else None, lowered)
+
+
+def padded(arrays: Sequence[Samples]) -> tuple[Tensor, Tensor]:
+    """[batch, samples] filled with zeros, and the integer lengths."""
+    lengths = [len(array) for array in arrays]
+    batch = np.zeros((len(arrays), max(lengths)), np.float32)
+    for row, array in zip(batch, arrays, strict=True):
+        row[: len(array)] = array
+    return torch.from_numpy(batch), torch.tensor(lengths)
+
+
+def batches(lengths: Sequence[int], samples: int, equal: bool = False) -> Iterator[list[int]]:
+    """Indices in groups of similar length (or `equal` length) that pad to at most `samples`."""
+    group: list[int] = []
+    for index in sorted(range(len(lengths)), key=lengths.__getitem__):
+        full = (len(group) + 1) * lengths[index] > samples
+        if group and (full or (equal and lengths[index] != lengths[group[0]])):
+            yield group
+            group = []
+        group.append(index)
+    if group:
+        yield group
