@@ -110,7 +110,8 @@ def score_transcripts(
     for key, row in rows.items():
         condition = conditions[row["condition"], float(row["level_db"]) if row["level_db"] else None]
         place = row["source_id"], condition.sweep, condition.name, condition.level, int(row["set"])
-        trials[key] = Trial(*place, tuple(_split_ids(row["interferer_id"], known)), float(row["signature"]))
+        heard = tuple(_split_ids(row["interferer_id"], known))
+        trials[key] = Trial(*place, heard, float(row["signature"]), condition.sweep == "talkers")
 
     outputs = _read_transcripts(transcripts, set(trials))
     if all(outputs[key] == files[key].text for key in trials) and transcripts.suffix.lower() == ".csv":

@@ -48,6 +48,8 @@ class Trial(NamedTuple):
     set: int
     heard: tuple[str, ...]
     signature: float
+    talker: bool = False
+    """One other talker was added, whose words in the output are counted."""
 
 
 def signature(samples: Samples) -> float:
@@ -134,7 +136,7 @@ class Plan:
         clip = condition.transform(Clip.of(utterance, self.load(utterance)), rng)
         heard = tuple(name for drawn in clip.draws for name in drawn.get("utterances", ()))
         place = utterance.id, condition.sweep, condition.name, condition.level, index
-        return clip, Trial(*place, heard, signature(clip.samples))
+        return clip, Trial(*place, heard, signature(clip.samples), condition.sweep == "talkers")
 
     def identity(self) -> dict[str, Any]:
         """What must stay the same for results in one folder to belong together."""
