@@ -12,10 +12,6 @@ from robustmix.results.store import EDITS
 _SPEAKERS_SHOWN = 50
 
 
-def ratio_curves(analysis: Analysis) -> list[str]:
-    return analysis.curves("talkers") + analysis.curves("noise")
-
-
 def half_error(analysis: Analysis, model: str, condition: str) -> str:
     if not (levels := analysis.levels(model, condition)):
         return "–"
@@ -25,12 +21,12 @@ def half_error(analysis: Analysis, model: str, condition: str) -> str:
 def noisy_levels(analysis: Analysis, model: str, condition: str) -> list[float]:
     """20, 10, 5 and 0 dB where a noise was swept at them; else all its levels."""
     levels = analysis.levels(model, condition)
-    is_noise = analysis.conditions[condition]["sweep"] == "noise"
+    is_noise = condition in analysis.noise_curves()
     return list(NOISY_DB) if is_noise and set(NOISY_DB) <= set(levels) else levels
 
 
 def one_number_section(analysis: Analysis) -> Section:
-    conditions = ratio_curves(analysis)
+    conditions = analysis.ratio_curves()
     if not conditions:
         return Section("One number")
     rows = [[model, *(half_error(analysis, model, c) for c in conditions)] for model in analysis.models]
@@ -43,7 +39,7 @@ def one_number_section(analysis: Analysis) -> Section:
 
 def mean_error_table(analysis: Analysis, title: str) -> Table:
     """Clean error beside the mean in each noise: the measure of the robustness study."""
-    spans = {n: noisy_levels(analysis, measured(analysis, n)[0], n) for n in analysis.curves("noise")}
+    spans = {n: noisy_levels(analysis, measured(analysis, n)[0], n) for n in analysis.noise_curves()}
     unit = "char" if measured(analysis, "clean", "char") else "phone"
     rows = []
     for model in measured(analysis, "clean"):
@@ -69,7 +65,7 @@ def comparison_section(analysis: Analysis, differences: pd.DataFrame) -> Section
     for model in analysis.models:
         if not (baseline := analysis.baseline_for(model)):
             continue
-        for condition in ["clean", *ratio_curves(analysis)]:
+        for condition in ["clean", *analysis.ratio_curves()]:
             if levels := sorted(
                 set(analysis.levels(model, condition)) & set(analysis.levels(baseline, condition))
             ):
@@ -107,7 +103,7 @@ def takeover(analysis: Analysis, model: str, pair: str) -> str:
 
 
 def leakage_section(analysis: Analysis) -> Section:
-    pairs = analysis.curves("talkers")
+    pairs = analysis.talker_curves()
     if not pairs:
         return Section("Leakage")
     alone = len(analysis.models) == 1
@@ -160,7 +156,7 @@ def _speakers(analysis: Analysis, model: str, private: bool) -> Table:
     cells = list(analysis.cells(model))
     groups = {"Clean": [CLEAN]} | {
         f"All of {sweep}": found
-        for sweep in ("talkers", "noise", "effects")
+        for sweep in analysis.families()
         if (found := [cell for cell in cells if cell[0] in analysis.curves(sweep)])
     }
     rates = {}

@@ -2,9 +2,11 @@
 
 import math
 from collections import defaultdict
+from typing import Any
 
 from robustmix.report.blocks import Block, Playlist, Section, Take, level
-from robustmix.results.loading import Clip, Results
+from robustmix.results.curve_facts import CurveFacts
+from robustmix.results.loading import Results
 from robustmix.scoring import align
 
 _MODELS_SHOWN = 4
@@ -12,12 +14,12 @@ _MODELS_SHOWN = 4
 
 def listening_section(results: Results) -> Section:
     shown = list(results.models)[:_MODELS_SHOWN]
-    merged: dict[tuple[str, str, float, str], Clip] = {}
+    merged: dict[tuple[str, str, float, str], Any] = {}
     for clip in results.clips:
         key = clip.utterance, clip.condition, clip.level_db, clip.role
         merged.setdefault(key, clip).transcripts.update(clip.transcripts)
 
-    def take(clip: Clip, label: str, models: list[str]) -> Take:
+    def take(clip: Any, label: str, models: list[str]) -> Take:
         words = {
             m: align(*(text.split() for text in clip.transcripts[m][:2]))
             for m in models
@@ -30,11 +32,11 @@ def listening_section(results: Results) -> Section:
         }
         return Take(label, clip.mp3, words, raw)
 
-    def label(clip: Clip) -> str:
+    def label(clip: Any) -> str:
         if math.isinf(clip.level_db):
             return "clean"
         return level(clip.level_db) + (
-            "" if results.conditions[clip.condition]["sweep"] == "effects" else " dB"
+            " dB" * CurveFacts.from_stored(clip.condition, results.conditions[clip.condition]).ratio
         )
 
     examples, worst = defaultdict(list), defaultdict(list)

@@ -6,20 +6,21 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import jinja2
 import matplotlib
 import pandas as pd
 
-from robustmix.files import file_stem, read_json, write_bytes, write_json, write_text
+from robustmix.files import file_stem, write_bytes, write_text
 from robustmix.report import explanations, figures, provenance, summary, sweeps
 from robustmix.report.blocks import Plot, Section
 from robustmix.report.listening import listening_section
 from robustmix.report.phone_pairs import RATE_COLUMNS, phone_section, rate_rows
 from robustmix.results.analysis import Analysis
 from robustmix.results.loading import Results
-from robustmix.results.store import REPORT_FILES, refuse_foreign_report
+from robustmix.results.report_files import replace_report
 from robustmix.tables import write_table
 
 _TEMPLATES = jinja2.Environment(
@@ -41,32 +42,20 @@ class Report:
 
 def write_report(results: Results, folder: Path, private: bool = False) -> Report:
     """`private` leaves audio, transcripts, utterance and speaker names, and paths out of the page."""
-    refuse_foreign_report(folder)
-    listed = folder / REPORT_FILES
-    for name in read_json(listed) if listed.exists() else ():
-        if re.fullmatch(r"(figures/)?[\w.+-]+", name):
-            (folder / name).unlink(missing_ok=True)
-    written: list[str] = []
-
-    def output(name: str) -> Path:
-        """Listed before it is written, so that the next report here clears it away."""
-        written.append(name)
-        write_json(listed, written)
-        return folder / name
-
+    files: dict[str, Callable[[Path], None]] = {}
     runs = Analysis(results.counts, results.models, results.conditions)
     analysis = _seeds_pooled(results) or runs
     if results.models:
-        _write_frame(output("summary.csv"), runs.summary())
+        files["summary.csv"] = partial(_write_frame, frame=runs.summary())
     if not (differences := analysis.differences()).empty:
-        _write_frame(output("differences.csv"), differences)
+        files["differences.csv"] = partial(_write_frame, frame=differences)
 
     cautions, sentences = summary.cautions(results, analysis), summary.sentences(results, analysis)
     if private:
         cautions = [re.sub(r"(?<=\d) \(.*\)(?=\.$)", "", caution) for caution in cautions]
     with matplotlib.rc_context(figures.STYLE):
         sections = [
-            *(sweeps.sweep_section(analysis, sweep) for sweep in ("talkers", "noise", "effects")),
+            *(sweeps.sweep_section(analysis, sweep) for sweep in analysis.families()),
             sweeps.clean_section(analysis),
             explanations.comparison_section(analysis, differences),
             Section(
@@ -79,7 +68,9 @@ def write_report(results: Results, folder: Path, private: bool = False) -> Repor
         ]
         for model, pairs in results.phone_pairs.items():
             suffix = f"-{file_stem(model)}" if len(results.phone_pairs) > 1 else ""
-            write_table(output(f"phone_rates{suffix}.csv"), RATE_COLUMNS, rate_rows(pairs))
+            files[f"phone_rates{suffix}.csv"] = partial(
+                write_table, header=RATE_COLUMNS, rows=rate_rows(pairs)
+            )
             sections.append(phone_section(model, pairs, suffix))
         sections += [] if private else [listening_section(results)]
         sections += [
@@ -87,7 +78,7 @@ def write_report(results: Results, folder: Path, private: bool = False) -> Repor
             provenance.settings_section(results, analysis, private),
         ]
         plots = [block for section in sections for block in section.blocks if isinstance(block, Plot)]
-        images = {plot.name: _save(plot, output) for plot in plots}
+        images = {plot.name: _save(plot, files) for plot in plots}
 
     page = _TEMPLATES.get_template("report.html").render(
         corpus=", ".join(dict.fromkeys(about["corpus"] for about in results.about)),
@@ -96,7 +87,7 @@ def write_report(results: Results, folder: Path, private: bool = False) -> Repor
         sections=[section for section in sections if section.blocks],
         images=images,
     )
-    write_text(output("report.html"), page)
+    replace_report(folder, files | {"report.html": partial(write_text, text=page)})
     shown = [
         summary.terminal_table(analysis),
         *sentences[len(sentences) - len(results.phone_pairs) :],
@@ -127,12 +118,12 @@ def _write_frame(path: Path, frame: pd.DataFrame) -> None:
     write_table(path, list(frame), (map(cell, row) for row in frame.itertuples(index=False)))
 
 
-def _save(plot: Plot, output: Callable[[str], Path]) -> bytes:
+def _save(plot: Plot, files: dict[str, Callable[[Path], None]]) -> bytes:
     """Write the figure as PDF and PNG, and return the PNG."""
     for kind in ("pdf", "png"):
         buffer = io.BytesIO()
         plot.figure.savefig(buffer, format=kind, dpi=200)
-        write_bytes(output(f"figures/{plot.name}.{kind}"), buffer.getvalue())
+        files[f"figures/{plot.name}.{kind}"] = partial(write_bytes, data=buffer.getvalue())
         # The layout is the slow part, and once is enough.
         plot.figure.set_layout_engine("none")
     return buffer.getvalue()

@@ -2,7 +2,6 @@
 
 import math
 
-from robustmix.recognizers.model import trained_on
 from robustmix.report.blocks import RATE_NAMES, interval, level, number
 from robustmix.report.explanations import noisy_levels
 from robustmix.report.sweeps import measured
@@ -26,9 +25,6 @@ def cautions(results: Results, analysis: Analysis) -> list[str]:
     elif 0 < min(counts) < FEW_SPEAKERS:
         fewest = f", as few as {min(counts)} in one curve" if min(counts) < analysis.speakers else ""
         found.append(f"There are {analysis.speakers} speakers{fewest}: too few for an interval to mean much.")
-    tested = set(results.counts.speaker.unique())
-    for name, facts in results.models.items():
-        found += trained_on(name, facts, tested)
     trained = (note for facts in results.models.values() for note in facts.get("notes", ()))
     return list(dict.fromkeys([*found, *results.notes, *trained]))
 
@@ -36,7 +32,7 @@ def cautions(results: Results, analysis: Analysis) -> list[str]:
 def sentences(results: Results, analysis: Analysis) -> list[str]:
     models = measured(analysis, "clean")
     found = [_about(analysis, model) for model in models] if len(models) <= _DESCRIBED else []
-    for noise in analysis.curves("noise") if len(models) > 1 else ():
+    for noise in analysis.noise_curves() if len(models) > 1 else ():
         rivals = measured(analysis, noise, "char") or measured(analysis, noise)
         levels = [
             x
@@ -69,12 +65,12 @@ def _about(analysis: Analysis, model: str) -> str:
     name = RATE_NAMES[analysis.models[model]["unit"]]
     text = f"{model} has a {name} of {interval(analysis.rate(model, CLEAN))}% on clean speech."
     cells = list(analysis.cells(model))
-    if talkers := [cell for cell in cells if cell[0] in analysis.curves("talkers")]:
+    if talkers := [cell for cell in cells if cell[0] in analysis.talker_curves()]:
         lowest = min(x for _, x in talkers)
         rates = sorted((analysis.rate(model, cell).value, cell[0]) for cell in talkers if cell[1] == lowest)
         span = " to ".join(f"{number(rate)}% ({pair})" for rate, pair in dict.fromkeys([rates[0], rates[-1]]))
         text += f" With a second talker at {level(lowest)} dB it is {span}."
-    for noise in analysis.curves("noise"):
+    for noise in analysis.noise_curves():
         if levels := analysis.levels(model, noise):
             half = analysis.half_error_level(model, noise)[0]
             if math.isfinite(half):
@@ -82,7 +78,7 @@ def _about(analysis: Analysis, model: str) -> str:
             else:
                 side, edge = ("over", levels[-1]) if half > 0 else ("under", levels[0])
                 text += f" In {_spoken(noise)} it is {side} 50% even at {level(edge)} dB."
-    if effects := [cell for cell in cells if cell[0] in analysis.curves("effects")]:
+    if effects := [cell for cell in cells if cell != CLEAN and not analysis.facts[cell[0]].ratio]:
         rate, (effect, strength) = max((analysis.rate(model, cell).value, cell) for cell in effects)
         text += f" The most harmful effect is {effect} at {level(strength)}, with {number(rate)}%."
     runaways = sum(int(analysis.by_speaker(model, cell).runaways.sum()) for cell in cells)
@@ -95,11 +91,9 @@ def terminal_table(analysis: Analysis) -> str:
     for model in measured(analysis, "clean"):
         name = RATE_NAMES[analysis.models[model]["unit"]]
         rows.append([model, "clean", f"{name} {interval(analysis.rate(model, CLEAN))}", "", ""])
-        for condition in (
-            analysis.curves() if len(analysis.models) <= _DESCRIBED else analysis.curves("noise")
-        ):
+        for condition in analysis.curves() if len(analysis.models) <= _DESCRIBED else analysis.noise_curves():
             if levels := analysis.levels(model, condition):
-                unit = "" if analysis.conditions[condition]["sweep"] == "effects" else " dB"
+                unit = " dB" * analysis.facts[condition].ratio
                 shown = dict.fromkeys([levels[0], levels[len(levels) // 2], levels[-1]])
                 cells = [f"{x:>3g}{unit}: {analysis.rate(model, (condition, x)).value:5.1f}" for x in shown]
                 rows.append(["", condition, *cells, "", ""][:5])

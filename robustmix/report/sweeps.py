@@ -4,21 +4,7 @@ from robustmix.report import figures
 from robustmix.report.blocks import RATE_NAMES, Block, Plot, Section, Table, interval, level
 from robustmix.report.figures import Line, Panel
 from robustmix.results.analysis import CLEAN, Analysis
-from robustmix.sweeps.curves import EFFECTS, ROOMS_AXIS
-
-AXES = {"talkers": "TIR (dB)", "noise": "SNR (dB)"}
-
-_TITLES = {"talkers": "A second talker", "noise": "Noise", "effects": "Effects"}
-_CAPTIONS = {
-    "talkers": "Error against target-to-interferer ratio. FM is a female target with a male interferer.",
-    "noise": "Error against signal-to-noise ratio.",
-    "effects": "Error against the strength of each effect.",
-}
-
-
-def axis(analysis: Analysis, condition: str) -> str:
-    sweep = analysis.conditions[condition]["sweep"]
-    return AXES.get(sweep) or (EFFECTS[condition][0] if condition in EFFECTS else ROOMS_AXIS)
+from robustmix.results.report_files import figure_name
 
 
 def rate_name(analysis: Analysis, unit: str = "word") -> str:
@@ -39,10 +25,9 @@ def measured(analysis: Analysis, condition: str, unit: str = "word") -> list[str
 
 def sweep_section(analysis: Analysis, sweep: str) -> Section:
     conditions = analysis.curves(sweep)
-    if not conditions:
-        return Section(_TITLES[sweep])
+    facts = analysis.facts[conditions[0]]
     units = ["word"] + ["char"] * any(measured(analysis, condition, "char") for condition in conditions)
-    alone = len(analysis.models) == 1 and sweep != "effects"
+    alone = len(analysis.models) == 1 and len({analysis.facts[c].axis for c in conditions}) == 1
 
     def line(model: str, condition: str, unit: str) -> Line:
         levels = analysis.levels(model, condition)
@@ -52,12 +37,12 @@ def sweep_section(analysis: Analysis, sweep: str) -> Section:
 
     panels = []
     for group in [conditions] if alone else [[condition] for condition in conditions]:
-        for unit in units if sweep == "noise" else units[:1]:
+        for unit in units if facts.ratio and not facts.talker else units[:1]:
             lines = [line(model, c, unit) for c in group for model in measured(analysis, c, unit)]
             title, y_label = "" if alone else group[0], f"{rate_name(analysis, unit)} (%)"
-            panels.append(Panel(title, axis(analysis, group[0]), y_label, lines))
-    caption = f"{_CAPTIONS[sweep]} Dashed lines are the clean rate; bands, where shown, are 95% intervals."
-    blocks: list[Block] = [Plot(sweep, figures.curves(panels, 3 if sweep == "effects" else 2), caption)]
+            panels.append(Panel(title, analysis.facts[group[0]].axis, y_label, lines))
+    caption = "Error against level. Dashed lines are the clean rate; bands, where shown, are 95% intervals."
+    blocks: list[Block] = [Plot(figure_name(sweep), figures.curves(panels, 2 if facts.ratio else 3), caption)]
     for unit in units:
         if alone:
             columns = {condition: (next(iter(analysis.models)), condition) for condition in conditions}
@@ -68,7 +53,7 @@ def sweep_section(analysis: Analysis, sweep: str) -> Section:
                 blocks.append(
                     _table(analysis, f"{rate_name(analysis, unit)} (%), {condition}", columns, unit, True)
                 )
-    return Section(_TITLES[sweep], blocks)
+    return Section(facts.title, blocks)
 
 
 def _table(
@@ -83,7 +68,7 @@ def _table(
         ]
         for x in levels
     ]
-    return Table(title, [axis(analysis, next(iter(columns.values()))[1]), *columns], rows, folded)
+    return Table(title, [analysis.facts[next(iter(columns.values()))[1]].axis, *columns], rows, folded)
 
 
 def clean_section(analysis: Analysis) -> Section:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from robustmix.results.curve_facts import CurveFacts
 from robustmix.results.store import COUNTS, EDITS
 from robustmix.scoring.intervals import Estimate, Floats, Resampler, crossing
 from robustmix.seeding import stable_hash
@@ -27,9 +28,10 @@ class Analysis:
     """A method that returns an array returns a statistic; `estimate` turns one into a value and an interval."""
 
     def __init__(
-        self, counts: pd.DataFrame, models: dict[str, dict[str, Any]], conditions: dict[str, dict[str, str]]
+        self, counts: pd.DataFrame, models: dict[str, dict[str, Any]], conditions: dict[str, dict[str, Any]]
     ) -> None:
-        self.models, self.conditions = models, conditions
+        self.models = models
+        self.facts = {name: CurveFacts.from_stored(name, stored) for name, stored in conditions.items()}
         speakers = counts.speaker
         self.speakers = speakers.nunique()
         if self.speakers > _MOST_CLUSTERS:
@@ -44,12 +46,23 @@ class Analysis:
         self._by_sex = {key: rows.droplevel([0, 1, 2]) for key, rows in totals.groupby(level=[0, 1, 2])}
         self._cells = {key: rows.groupby(level=0).sum() for key, rows in self._by_sex.items()}
 
-    def curves(self, sweep: str | None = None) -> list[str]:
-        present = {condition for _, condition, _ in self._cells}
-        sweeps = (sweep,) if sweep else ("talkers", "noise", "effects")
+    def curves(self, family: str | None = None) -> list[str]:
+        present = {condition for _, condition, _ in self._cells} - {"clean"}
         return [
-            name for name, facts in self.conditions.items() if name in present and facts["sweep"] in sweeps
+            name for name, facts in self.facts.items() if name in present and family in (None, facts.family)
         ]
+
+    def families(self) -> list[str]:
+        return list(dict.fromkeys(self.facts[name].family for name in self.curves()))
+
+    def ratio_curves(self) -> list[str]:
+        return [name for name in self.curves() if self.facts[name].ratio]
+
+    def talker_curves(self) -> list[str]:
+        return [name for name in self.curves() if self.facts[name].talker]
+
+    def noise_curves(self) -> list[str]:
+        return [name for name in self.ratio_curves() if not self.facts[name].talker]
 
     def levels(self, model: str, condition: str) -> list[float]:
         return sorted(level for m, c, level in self._cells if (m, c) == (model, condition))
