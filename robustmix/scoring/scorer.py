@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from robustmix import phones, text
 from robustmix.corpus import Utterance
@@ -12,8 +13,18 @@ class Scorer:
     """`unit` is "word" or "phone". `silence` applies to phones and `language` to words."""
 
     unit: str = "word"
-    language: str = "en"
+    language: str | None = "en"
     silence: phones.Silence = "kept"
+    normaliser: text.NormaliserLike = None
+
+    @cached_property
+    def _words(self) -> text.Normaliser:
+        return text.load_normaliser(self.normaliser, self.language)
+
+    @property
+    def by_character(self) -> bool:
+        """Whether a "word" is a character, as in languages that are written without spaces."""
+        return False
 
     def spoken(self, utterance: Utterance) -> str:
         """The reference as the corpus gives it."""
@@ -22,17 +33,24 @@ class Scorer:
     def reference(self, spoken: str) -> str:
         if self.unit == "phone":
             return " ".join(phones.fold(spoken.split(), self.silence))
-        return text.normalise(spoken, self.language)
+        return self._words.reference(spoken)
 
     def hypothesis(self, output: str, spoken: str) -> str:
         if self.unit == "phone":
             return self.reference(output)
-        return text.normalise_against(output, spoken, self.language)
+        return self._words.hypothesis(output, spoken)
 
     def describe(self) -> str:
         if self.unit == "phone":
             return f"phones folded to the 39-phone set, silence {self.silence}"
-        return text.describe(self.language)
+        return self._words.describe()
+
+
+def word_scorer(
+    utterances: Sequence[Utterance], language: str | None, normaliser: text.NormaliserLike = None
+) -> Scorer:
+    """Without a language, the references say which rules apply."""
+    return Scorer(language=language, normaliser=normaliser)
 
 
 def phone_scorer(utterances: Sequence[Utterance], merge: bool, inventory: Collection[str] | None) -> Scorer:

@@ -8,17 +8,23 @@ from robustmix.errors import InputError
 from robustmix.recognizers import Model
 from robustmix.scoring.counts import edits
 from robustmix.scoring.leakage import words_from
-from robustmix.scoring.scorer import Scorer, phone_scorer
+from robustmix.scoring.scorer import phone_scorer, word_scorer
 from robustmix.seeding import stable_hash
 from robustmix.sweeps.plan import Trial
+from robustmix.text import NormaliserLike
 
 
 class Judge:
     def __init__(
-        self, model: Model, utterances: Sequence[Utterance], language: str | None, merge_silence: bool
+        self,
+        model: Model,
+        utterances: Sequence[Utterance],
+        language: str | None,
+        merge_silence: bool,
+        normaliser: NormaliserLike = None,
     ) -> None:
         self.model = model
-        self.scorer = Scorer(language=language or "en")
+        self.scorer = word_scorer(utterances, language, normaliser)
         if model.unit == "phone":
             if bare := [utterance.id for utterance in utterances if not utterance.phones]:
                 raise InputError(f"{model.name} outputs phones, and {bare[0]} has none: give --lexicon")
