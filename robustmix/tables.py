@@ -3,76 +3,102 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice, product
 from pathlib import Path
 
 from robustmix.errors import InputError
 from robustmix.files import read_text, replacing
 
 _HEADER_WITHIN = 30
+_WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
 _FORMULA = re.compile(r"'*(?:[=@\t\r]|[+-](?![\d.]+$))")
+
+
+class Table:
+    """A header, and the rows under it.
+
+    `columns` maps each wanted name to the headers that may stand for it, best first. The header is the first
+    line that holds all the names of `required`, whatever its separator and letter case. If several lists of
+    names are given, each is tried in turn.
+    """
+
+    def __init__(
+        self, path: Path, columns: Mapping[str, Sequence[str]], *required: Sequence[str], quoted: bool = True
+    ) -> None:
+        if path.suffix.lower() in _WORKBOOKS:
+            raise InputError(f"{path} is a workbook: save it as CSV in UTF-8")
+        self.path, self._quoted, self._lines = path, quoted, read_text(path).split("\n")
+        self._top, self._delimiter, self.header = _find_header(path, self._lines, columns, required)
+        names = [header_name(cell) for cell in self.header]
+        self.found = positions(names, columns)
+        for name, position in self.found.items():
+            if names.count(names[position]) > 1:
+                raise InputError(f"{path}: the header has two {name} columns")
+
+    def __iter__(self) -> Iterator[tuple[str, list[str]]]:
+        """Each row's place, and a cell for each column."""
+        lines, top, delimiter, width = self._lines, self._top, self._delimiter, len(self.header)
+        rows = csv.reader(
+            (line + "\n" for line in islice(lines, top + 1, None)),
+            delimiter=delimiter,
+            skipinitialspace=True,
+            quoting=csv.QUOTE_MINIMAL if self._quoted else csv.QUOTE_NONE,
+        )
+        before = f"{self.path}, row "
+        while True:
+            first = rows.line_num
+            place = f"{before}{top + first + 2}"
+            try:
+                cells = list(map(str.strip, next(rows)))
+            except StopIteration:
+                return
+            except csv.Error as error:
+                raise InputError(f"{place}: {error}; is a quote left open?") from None
+            line, swallowed = lines[top + first + 1], lines[top + first + 2 : top + rows.line_num + 1]
+            if swallowed and any(other.count(delimiter) >= width - 1 for other in swallowed):
+                raise InputError(
+                    f"{place}: a quote is left open and takes in the next row; close or double it"
+                )
+            if len(cells) != width:
+                if any(cells[width:]):
+                    raise InputError(
+                        f"{place} has more cells than the header: quote text that holds {delimiter!r}"
+                    )
+                cells = (cells + [""] * width)[:width]
+            if any(cells) and line != lines[top]:
+                yield place, list(map(_unguard, cells)) if "'" in line else cells
 
 
 def read_table(
     path: Path, columns: Mapping[str, Sequence[str]], required: Sequence[str], *, quoted: bool = True
 ) -> Iterator[tuple[str, dict[str, str]]]:
-    """Yield each row's place and cells.
-
-    `columns` maps each wanted name to the headers that may stand for it, best first. The header is
-    the first line that holds all `required` names, whatever its separator and letter case.
-    """
-    lines = read_text(path).split("\n")
-    top, delimiter, header = _find_header(path, lines, columns, required)
-    found = _positions(header, columns)
-    for name, position in found.items():
-        if header.count(header[position]) > 1:
-            raise InputError(f"{path}: the header has two {name} columns")
-    rows = csv.reader(
-        (line + "\n" for line in lines[top + 1 :]),
-        delimiter=delimiter,
-        skipinitialspace=True,
-        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
-    )
-    while True:
-        first = rows.line_num
-        place = f"{path}, row {top + first + 2}"
-        try:
-            cells = [cell.strip() for cell in next(rows)]
-        except StopIteration:
-            return
-        except csv.Error as error:
-            raise InputError(f"{place}: {error}; is a quote left open?") from None
-        swallowed = lines[top + first + 2 : top + rows.line_num + 1]
-        if any(line.count(delimiter) >= len(header) - 1 for line in swallowed):
-            raise InputError(f"{place}: a quote is left open and takes in the next row; close or double it")
-        if any(cells[len(header) :]):
-            raise InputError(f"{place} has more cells than the header: quote text that holds {delimiter!r}")
-        if any(cells) and lines[top + first + 1] != lines[top]:
-            cells += [""] * (len(header) - len(cells))
-            yield place, {name: _unguard(cells[position]) for name, position in found.items()}
+    """Yield each row's place, and its cells in those of `columns` that the `Table` has."""
+    table = Table(path, columns, required, quoted=quoted)
+    for place, cells in table:
+        yield place, {name: cells[position] for name, position in table.found.items()}
 
 
 def _find_header(
-    path: Path, lines: list[str], columns: Mapping[str, Sequence[str]], required: Sequence[str]
+    path: Path, lines: list[str], columns: Mapping[str, Sequence[str]], choices: Sequence[Sequence[str]]
 ) -> tuple[int, str, list[str]]:
-    closest = list(required)
-    for number, line in enumerate(lines[:_HEADER_WITHIN]):
-        for delimiter in ",;\t|":
-            cells = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True), [])
-            header = [_header_name(cell) for cell in cells]
-            missing = [name for name in required if name not in _positions(header, columns)]
-            if not missing:
-                while not header[-1]:
-                    header.pop()
-                return number, delimiter, header
-            closest = min(closest, missing, key=len)
+    closest = list(choices[-1])
+    for required, (number, line), delimiter in product(choices, enumerate(lines[:_HEADER_WITHIN]), ",;\t|"):
+        cells = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True), [])
+        found = positions(list(map(header_name, cells)), columns)
+        if not (missing := [name for name in required if name not in found]):
+            while not cells[-1].strip():
+                cells.pop()
+            return number, delimiter, [_unguard(cell.strip()) for cell in cells]
+        closest = min(closest, missing, key=len)
     raise InputError(f"{path} has no {' or '.join(closest)} column in its header")
 
 
-def _header_name(cell: str) -> str:
-    return re.sub(r"[\s-]+", "_", cell.strip().lower())
+def header_name(cell: str) -> str:
+    """One spelling of a column's name: "Start (s)" is `start_s`."""
+    return re.sub(r"[\s_()\[\]-]+", "_", cell.lower()).strip("_")
 
 
-def _positions(header: list[str], columns: Mapping[str, Sequence[str]]) -> dict[str, int]:
+def positions(header: list[str], columns: Mapping[str, Sequence[str]]) -> dict[str, int]:
     return {
         name: header.index(alias)
         for name, aliases in columns.items()
@@ -93,5 +119,5 @@ def _unguard(cell: str) -> str:
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(header)
+        writer.writerow(map(_guard, header))
         writer.writerows([_guard(cell) for cell in row] for row in rows)

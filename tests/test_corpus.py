@@ -1,5 +1,6 @@
 import gzip
 import json
+import pickle
 import shutil
 from collections import Counter
 
@@ -11,7 +12,7 @@ from hypothesis import strategies as st
 
 from helpers import RATE, noise, peak_hz, run, tone
 from robustmix import InputError, open_corpus
-from robustmix.corpus import Utterance
+from robustmix.corpus import Utterance, write_manifest
 from robustmix.corpus.splits import fraction_of, training_splits
 from robustmix.corpus.timings import read_ctm, read_textgrid
 from robustmix.tables import read_table, write_table
@@ -259,3 +260,13 @@ def test_real_timing_files(data):
     assert len(read_ctm(data / "formats" / "ctm" / "supervision_with_scores.ctm")["recording-1"]) == 5
     with pytest.raises(InputError, match="one interval tier named phones"):
         read_textgrid(grids / "all_tiers_have_the_same_name.TextGrid")
+
+
+def test_a_manifests_other_columns_stay_with_each_utterance(folder):
+    first, second = read(
+        folder / "m.csv", "ID,wav,wrd,duration,Age Group,=x\na,b.wav,x,1,20s,=1\nb,b.wav,y,1,,"
+    )
+    assert (first.columns, second.columns["age_group"]) == ({"Age Group": "20s", "=x": "=1"}, "")
+    assert {pickle.loads(pickle.dumps(first))} == {first}
+    write_manifest(folder / "again.csv", [first, second])
+    assert read(folder / "again.csv") == [first, second]

@@ -3,7 +3,7 @@
 import math
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
@@ -11,7 +11,7 @@ from pathlib import Path
 
 from robustmix import audio, phones
 from robustmix.audio import SAMPLE_RATE
-from robustmix.corpus.model import Utterance
+from robustmix.corpus.model import NO_COLUMNS, Columns, Utterance
 from robustmix.errors import InputError, some
 
 _SEXES = {
@@ -42,6 +42,13 @@ class Entry:
     channel: int | None = None
     phones: Sequence[str] = ()
     phone_ends: Sequence[float] = ()
+    columns: Mapping[str, str] = NO_COLUMNS
+
+
+@lru_cache(maxsize=4096)
+def columns(names: tuple[str, ...], cells: tuple[str, ...]) -> Columns:
+    """Rows that agree, as a speaker's do in age and accent, share one object."""
+    return Columns(names, tuple(map(sys.intern, cells))) if names else NO_COLUMNS
 
 
 def parse_sex(label: str) -> str:
@@ -136,6 +143,7 @@ def _utterance(entry: Entry, frames: int, rate: int, channels: int) -> Utterance
         channel=entry.channel if channels > 1 else None,
         phones=tuple(map(_tidy, entry.phones)),
         phone_ends=phone_ends(ends_s, (stop - start) / rate),
+        columns=entry.columns,
     )
 
 

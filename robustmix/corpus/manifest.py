@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from robustmix.audio import SAMPLE_RATE
-from robustmix.corpus.entries import Entry, locate, number
+from robustmix.corpus.entries import Entry, columns, locate, number
 from robustmix.corpus.model import Utterance
 from robustmix.errors import InputError
-from robustmix.tables import read_table, write_table
+from robustmix.tables import Table, header_name, write_table
 
 _ENDS = "ground_truth_phn_ends"
 _COLUMNS = {
@@ -25,10 +25,18 @@ _COLUMNS = {
 
 
 def read_csv(path: Path) -> Iterator[Entry]:
-    for place, row in read_table(path, _COLUMNS, ["ID", "wav"]):
+    table = Table(path, _COLUMNS, ["ID", "wav"])
+    others = {
+        n: at for at, n in enumerate(table.header) if at not in table.found.values() and n != "duration"
+    }
+    names = tuple(others)
+    for place, cells in table:
+        row = {name: cells[at] for name, at in table.found.items()}
         # Older SpeechBrain manifests give the span as "start:0 stop:16000".
         row |= dict(option.partition(":")[::2] for option in row.get("wav_opts", "").split())
-        yield _entry(place, row, path)
+        entry = _entry(place, row, path)
+        entry.columns = columns(names, tuple(cells[at] for at in others.values()))
+        yield entry
 
 
 def read_json(path: Path, items: Mapping[str, Any]) -> Iterator[Entry]:
@@ -94,5 +102,8 @@ def write_manifest(
     header += ["channel"] * any(u.channel is not None for u in utterances)
     header += ["phn"] * any(u.phones for u in utterances) + [_ENDS] * any(u.phone_ends for u in utterances)
     header += list(extra[0]) if extra else []
-    rows = (row(u) | dict(extra[index] if extra else {}) for index, u in enumerate(utterances))
-    write_table(path, header, ([cells[name] for name in header] for cells in rows))
+    taken = set(map(header_name, header))
+    others = dict.fromkeys(name for utterance in utterances for name in utterance.columns)
+    header += [name for name in others if header_name(name) not in taken]
+    rows = ({**u.columns, **row(u), **(extra[index] if extra else {})} for index, u in enumerate(utterances))
+    write_table(path, header, ([cells.get(name, "") for name in header] for cells in rows))

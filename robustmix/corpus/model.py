@@ -1,6 +1,6 @@
 """What a corpus is, whatever layout it came in."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,9 +9,48 @@ from cachetools import LRUCache
 from robustmix import audio
 from robustmix.audio import SAMPLE_RATE, Samples
 from robustmix.errors import InputError
+from robustmix.tables import header_name
 
 WHOLE = "all"
 """The name of the only split of a corpus that has none."""
+
+
+class Columns(Mapping[str, str]):
+    """A row's other cells, by their headers as written. A look-up ignores letter case, as the readers do.
+
+    The rows of a manifest share one tuple of names, which a dict for each row could not.
+    """
+
+    __slots__ = ("_cells", "_names")
+
+    def __init__(self, names: tuple[str, ...] = (), cells: tuple[str, ...] = ()) -> None:
+        self._names, self._cells = names, cells
+
+    def __getitem__(self, name: str) -> str:
+        if name in self._names:
+            return self._cells[self._names.index(name)]
+        for written, cell in zip(self._names, self._cells, strict=True):
+            if header_name(written) == header_name(name):
+                return cell
+        raise KeyError(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self.items()))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Columns, (self._names, self._cells)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+
+NO_COLUMNS = Columns()
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,7 +58,8 @@ class Utterance:
     """A span of an audio file and what is said in it.
 
     `start` and `stop` count the file's own samples. `phone_ends` count samples at 16 kHz from `start`.
-    `speaker` and `sex` ("F" or "M") are empty when unknown.
+    `speaker` and `sex` ("F" or "M") are empty when unknown. `columns` is whatever else its corpus says of it,
+    such as an age or an accent, as text.
     """
 
     id: str
@@ -33,6 +73,7 @@ class Utterance:
     channel: int | None = None
     phones: tuple[str, ...] = ()
     phone_ends: tuple[int, ...] = ()
+    columns: Mapping[str, str] = field(default=NO_COLUMNS, hash=False)
 
     @property
     def duration_s(self) -> float:
@@ -61,6 +102,8 @@ class Corpus:
     language: str | None = None
     synthetic: bool = False
     merge_silence: bool = False
+    notes: list[str] = field(default_factory=list)
+    """Sentences that name and count what the readers left out. It grows as splits are read."""
     _read: dict[str, list[Utterance]] = field(default_factory=dict, repr=False)
 
     def split(self, name: str) -> list[Utterance]:
