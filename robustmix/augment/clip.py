@@ -3,13 +3,17 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, Protocol, Self
 
 import numpy as np
+from cachetools import LRUCache
 from numpy.random import Generator
 
 from robustmix.audio import Samples
+from robustmix.augment.bands import FULL_BAND_HZ, recorded_band_hz
 from robustmix.corpus import Utterance
+from robustmix.errors import InputError
 from robustmix.levels import mean_power
 
 Range = float | Sequence[float]
@@ -17,30 +21,38 @@ Range = float | Sequence[float]
 
 PEAK = 0.999
 
+_bands: LRUCache[tuple[object, ...], float] = LRUCache(1 << 14)
+
 
 @dataclass(frozen=True, slots=True)
 class Clip:
-    """Mono float32 audio at 16 kHz, what is known about it, and a record of each transform's draws."""
+    """Mono float32 audio at 16 kHz, what is known about it, and a record of each transform's draws.
+
+    `band_hz` is the top of its recording's band. Nothing is added above it.
+    """
 
     samples: Samples
     speaker: str = ""
     phones: tuple[str, ...] = ()
     phone_ends: tuple[int, ...] = ()
     draws: tuple[dict[str, Any], ...] = ()
+    band_hz: float = FULL_BAND_HZ
 
     @classmethod
     def of(cls, utterance: Utterance, samples: Samples | None = None) -> Self:
         samples = utterance.load() if samples is None else samples
-        return cls(samples, utterance.voice, utterance.phones, utterance.phone_ends)
+        key = utterance.id, utterance.rate, len(samples), samples[:: len(samples) // 16 + 1].tobytes()
+        if (band_hz := _bands.get(key)) is None:
+            band_hz = _bands[key] = recorded_band_hz(samples, utterance.rate)
+        return cls(samples, utterance.voice, utterance.phones, utterance.phone_ends, band_hz=band_hz)
 
     def after(self, transform: str, samples: Samples, **drawn: Any) -> "Clip":
         """The clip with new samples and one more record. Phone times follow a change of length."""
         ends = self.phone_ends
         if ends and len(samples) != len(self.samples):
             ends = tuple(round(end * len(samples) / len(self.samples)) for end in ends)
-        return Clip(
-            samples, self.speaker, self.phones, ends, (*self.draws, {"transform": transform, **drawn})
-        )
+        draws = *self.draws, {"transform": transform, **drawn}
+        return Clip(samples, self.speaker, self.phones, ends, draws, self.band_hz)
 
 
 class Transform(Protocol):
@@ -48,12 +60,21 @@ class Transform(Protocol):
         """Return a new clip. Draw only from `rng`, and leave the input's samples as they are."""
 
 
+def bounds(value: Range) -> tuple[float, float]:
+    """A range's two ends, which are the same for one number."""
+    try:
+        low, high = (value, value) if isinstance(value, float | int | Real) else value
+        if not isinstance(value, str) and math.isfinite(low + high):
+            return float(low), float(high)
+    except (TypeError, ValueError):
+        pass
+    raise InputError(f"a transform takes one number or (low, high), not {value!r}")
+
+
 def draw(value: Range, rng: Generator) -> float:
     """Always uses one random number, so that pinning a level leaves all later draws as they were."""
-    position = rng.random()
-    if isinstance(value, int | float):
-        return float(value)
-    return value[0] + position * (value[1] - value[0])
+    low, high = bounds(value)
+    return low + rng.random() * (high - low)
 
 
 def pick(count: int, rng: Generator) -> int:

@@ -12,7 +12,8 @@ from numpy.random import Generator
 
 from robustmix import phones
 from robustmix.audio import Samples
-from robustmix.augment.clip import Clip, Range, draw, fit_peak
+from robustmix.augment.bands import FULL_BAND_HZ, LOWEST_HZ, within_band, without_rumble
+from robustmix.augment.clip import Clip, Range, bounds, draw, fit_peak
 from robustmix.augment.noise import GeneratedNoise, NoiseFolder, NoiseSource, noise_source
 from robustmix.augment.talkers import Talkers
 from robustmix.errors import InputError
@@ -42,14 +43,23 @@ def mix(
 
 
 def _add(
-    name: str, clip: Clip, other: Samples, ratio_db: float, levels: tuple[str, str], **drawn: Any
+    name: str, clip: Clip, other: Samples, ratio_db: float, meters: tuple[Meter, Meter], **drawn: Any
 ) -> Clip:
     """`other` is overwritten, which saves a buffer, unless it is read-only, as cached audio is."""
     if not (clip.samples[len(other) // 2] or clip.samples.any()):
         return clip.after("unmixed", clip.samples, reason="the clip is silent")
-    spare = other if other.flags.writeable else None
-    mixture, gain = mix(clip.samples, other, ratio_db, meter(levels[0]), meter(levels[1]), spare)
+    other = _in_band_of(clip, other)
+    mixture, gain = mix(clip.samples, other, ratio_db, *meters, other if other.flags.writeable else None)
     return clip.after(name, mixture, ratio_db=ratio_db, gain=gain, **drawn)
+
+
+def _in_band_of(clip: Clip, other: Samples) -> Samples:
+    return other if clip.band_hz >= FULL_BAND_HZ else within_band(other, high_hz=clip.band_hz)
+
+
+def _speech_meter(level: str) -> Meter:
+    measure = meter(level)
+    return lambda speech: measure(without_rumble(speech))
 
 
 @dataclass(frozen=True)
@@ -64,7 +74,8 @@ class AddTalker:
     def __call__(self, clip: Clip, rng: Generator) -> Clip:
         tir_db = draw(self.tir_db, rng)
         speech, names, offset = self.talkers.speech(len(clip.samples), _speaker(clip), rng, self.sex)
-        return _add("talker", clip, speech, tir_db, (self.level, self.level), utterances=names, offset=offset)
+        measure = _speech_meter(self.level)
+        return _add("talker", clip, speech, tir_db, (measure, measure), utterances=names, offset=offset)
 
 
 @dataclass(frozen=True)
@@ -85,11 +96,19 @@ class AddBabble:
             # Talkers who all began with the clip would leave its first moments clean.
             lead = int(rng.random() * 16_000)
             speech, names, offset = self.talkers.speech(len(babble) + lead, clip.speaker, rng, by=voice)
-            if power := mean_power(speech[lead:]):
-                babble += speech[lead:] * np.float32(power**-0.5)
+            if power := mean_power(speech := without_rumble(speech[lead:])):
+                babble += speech * np.float32(power**-0.5)
                 heard += names
                 offsets.append(offset + lead)
-        return _add("babble", clip, babble, snr_db, (self.level, "rms"), utterances=heard, offsets=offsets)
+        return _add(
+            "babble",
+            clip,
+            babble,
+            snr_db,
+            (_speech_meter(self.level), mean_power),
+            utterances=heard,
+            offsets=offsets,
+        )
 
 
 class AddNoise:
@@ -97,14 +116,14 @@ class AddNoise:
 
     def __init__(self, noise: NoiseSource | PathLike, snr_db: Range = (0, 25), level: str = "rms") -> None:
         self.source = noise_source(noise) if isinstance(noise, str | os.PathLike) else noise
-        self.snr_db, self.level = snr_db, level
+        self.snr_db, self.level = bounds(snr_db), level
 
     def __call__(self, clip: Clip, rng: Generator) -> Clip:
         snr_db = draw(self.snr_db, rng)
         noise, drawn = self.source(len(clip.samples), rng)
         if not isinstance(self.source, NoiseFolder | GeneratedNoise):
-            noise = noise.copy()
-        return _add("noise", clip, noise, snr_db, (self.level, "rms"), **drawn)
+            noise = within_band(np.asarray(noise, np.float32), LOWEST_HZ)
+        return _add("noise", clip, noise, snr_db, (_speech_meter(self.level), mean_power), **drawn)
 
 
 @dataclass(frozen=True)
@@ -129,7 +148,7 @@ class OverlayPhones:
             if not (wanted and rng.random() < self.share and own.any()):
                 continue
             other, source = self.talkers.phone(_speaker(clip), rng)
-            if (other := to_length(other, len(own))).any():
+            if (other := _in_band_of(clip, to_length(other, len(own)))).any():
                 tir_db = draw(self.tir_db, rng)
                 mixture, gain = mix(own, other, tir_db)
                 samples[start:stop] = mixture / gain

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 
 from robustmix.augment.channel import BandLimit, Clipping, Colouring, Telephone
-from robustmix.augment.clip import Chain, Maybe, OneOf, Range, Transform
+from robustmix.augment.clip import Chain, Maybe, OneOf, Range, Transform, bounds
 from robustmix.augment.mixing import AddBabble, AddNoise, AddTalker, OverlayPhones
 from robustmix.augment.noise import noise_source
 from robustmix.augment.rooms import Reverb
@@ -53,7 +53,7 @@ class Policy:
         self.reverb = Reverb(rooms_folder)
 
     def __call__(self, snr_db: Range) -> Transform:
-        low, high = (snr_db, snr_db) if isinstance(snr_db, int | float) else snr_db
+        low, high = bounds(snr_db)
         transforms: dict[str, Transform] = {
             "speed": Speed(),
             "vtlp": VTLP(),

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from robustmix.audio import Samples
-from robustmix.augment.clip import Clip, Range, draw
+from robustmix.augment.clip import Clip, Range, bounds, draw
 
 _REACH = 16
 """Input samples on each side of an output sample that the filter weighs."""
@@ -24,7 +24,8 @@ class Speed:
 
     def __call__(self, clip: Clip, rng: Generator) -> Clip:
         factor = draw(self.factor, rng)
-        factor = round(factor, 2) if isinstance(self.factor, int | float) else round(factor * 50) / 50
+        low, high = bounds(self.factor)
+        factor = round(factor, 2) if low == high else round(factor * 50) / 50
         samples = clip.samples if factor == 1 else _resampled(clip.samples, factor)
         return clip.after("speed", samples, factor=factor)
 

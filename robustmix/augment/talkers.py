@@ -2,10 +2,13 @@
 
 import logging
 import os
+import re
 from bisect import bisect_left
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -16,9 +19,10 @@ from robustmix.augment.clip import pick
 from robustmix.augment.excerpts import Excerpts
 from robustmix.corpus import AudioCache, Utterance, open_corpus
 from robustmix.corpus.model import WHOLE
-from robustmix.corpus.splits import by_voice
+from robustmix.corpus.splits import by_voice, training_splits
 from robustmix.errors import InputError
 from robustmix.files import PathLike
+from robustmix.identity import digest, recordings_digest
 
 logger = logging.getLogger(__name__)
 
@@ -26,12 +30,11 @@ Segment = tuple[Utterance, int, int]
 
 
 class Talkers:
-    """A pool of utterances by speaker and sex. Given a path, it takes the training split only."""
+    """A pool of utterances by speaker and sex. Given a path, it takes those that training would, and no others."""
 
     def __init__(self, utterances: Sequence[Utterance] | PathLike, cache: AudioCache | None = None) -> None:
         if isinstance(utterances, str | os.PathLike):
-            corpus = open_corpus(utterances)
-            utterances = corpus.split(WHOLE if WHOLE in corpus.readers else "train")
+            utterances = _trained_on(utterances)
         self.load = cache or AudioCache()
         self._excerpt = Excerpts()
         self.silent: set[str] = set()
@@ -39,6 +42,15 @@ class Talkers:
         self._spoken = by_voice(sorted(utterances, key=lambda utterance: utterance.id))
         sexes = {voice: max(u.sex for u in spoken) for voice, spoken in sorted(self._spoken.items())}
         self._voices = {sex: [v for v in sexes if sex in (None, sexes[v])] for sex in (None, "F", "M")}
+
+    @cached_property
+    def _contents(self) -> str:
+        everyone = [utterance for spoken in self._spoken.values() for utterance in spoken]
+        rows = [(u.id, u.speaker, u.sex, u.start, u.stop, u.channel, u.phone_ends) for u in everyone]
+        return digest(rows, recordings_digest(list(dict.fromkeys(u.path for u in everyone))))
+
+    def identity(self) -> dict[str, Any]:
+        return {"talkers' speech": self._contents}
 
     def count(self, sex: str | None = None) -> int:
         return len(self._voices[sex])
@@ -103,6 +115,20 @@ class Talkers:
                 if (samples := self.load(utterance)[start:stop]).any():
                     return samples, utterance.id
         raise InputError("the other speakers have no phone times: make them with robustmix align")
+
+
+def _trained_on(data: PathLike) -> list[Utterance]:
+    """A training split, or what is left of a corpus when its test and validation speakers are held out."""
+    corpus = open_corpus(data)
+    whole = WHOLE in corpus.readers
+    if whole and "train" in re.findall("[a-z]+", Path(data).name.lower()):
+        return corpus.split(WHOLE)
+    if (
+        not {"test", "valid"} <= corpus.readers.keys()
+        and len(by_voice(corpus.split(WHOLE if whole else "train"))) > 3
+    ):
+        return training_splits(corpus).train
+    return corpus.split(WHOLE if whole else "train")
 
 
 def phone_segments(utterance: Utterance) -> list[tuple[str, Segment]]:

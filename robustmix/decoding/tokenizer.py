@@ -8,7 +8,12 @@ import sentencepiece
 from sentencepiece import sentencepiece_model_pb2
 
 from robustmix.errors import InputError, first_line
-from robustmix.models.network import BLANK
+
+BLANK = 0
+"""CTC's blank, the speller's start and end, and the padding of targets."""
+
+Hypotheses = list[tuple[list[int], float]]
+"""Token sequences with their log-probabilities, the best first."""
 
 WORD_START = "▁"
 _MODEL_TYPES = {"char": "char", "piece": "unigram", "phone": "word"}

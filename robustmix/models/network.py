@@ -11,17 +11,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from robustmix.decoding.tokenizer import BLANK, Hypotheses
 from robustmix.errors import InputError, first_line
 from robustmix.models.features import Features, SpecAugment, frame_count
 from robustmix.models.layers import Convolutions, Linear, shortened
 from robustmix.models.recurrent import RecurrentStack
-
-BLANK = 0
-"""CTC's blank, the speller's start and end, and the padding of targets."""
-
-
-Hypotheses = list[tuple[list[int], float]]
-"""Token sequences with their log-probabilities, the best first."""
 
 
 class Output(NamedTuple):

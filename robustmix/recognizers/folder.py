@@ -12,8 +12,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
+from robustmix.corpus.marks import MARK, Marks
 from robustmix.decoding.ngram import NgramSearch
 from robustmix.decoding.tokenizer import Tokenizer
 from robustmix.errors import InputError, first_line
@@ -24,6 +26,7 @@ from robustmix.models.network import Network, build
 from robustmix.recognizers.transcriber import Transcriber
 
 FORMAT = 1
+HEARD = "heard.bin"
 TRAINING_RECORD = "training.json"
 """Beside the model folder, not in it, because it names speakers and paths."""
 
@@ -91,6 +94,11 @@ def find_model(path: Path) -> Path:
 
 def fingerprint(folder: Path) -> str:
     return digest(*sorted(folder.glob("*.ckpt")), folder / "model.json")
+
+
+def read_heard(folder: Path) -> Marks | None:
+    """Marks of the recordings that the model in `folder` was trained or chosen on, if they are known."""
+    return np.fromfile(folder / HEARD, MARK) if (folder / HEARD).exists() else None
 
 
 def load_model(path: Path, device: str = "cpu", precision: str = "fp32", with_lm: bool = True) -> Transcriber:
