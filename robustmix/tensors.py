@@ -16,6 +16,16 @@ def autocast(device: str | torch.device, precision: str) -> torch.autocast:
     return torch.autocast(torch.device(device).type, DTYPES[precision] if lowered else None, lowered)
 
 
+def within(lengths: Tensor, size: int) -> Tensor:
+    """[batch, size], true where a row has not ended."""
+    return torch.arange(size, device=lengths.device) < lengths[:, None]
+
+
+def counts(relative: Tensor, size: int) -> Tensor:
+    """SpeechBrain's relative lengths as whole numbers, for a batch that is padded to `size`."""
+    return (relative.double() * size).round().long()
+
+
 def padded(arrays: Sequence[Samples]) -> tuple[Tensor, Tensor]:
     """[batch, samples] filled with zeros, and the integer lengths."""
     lengths = [len(array) for array in arrays]

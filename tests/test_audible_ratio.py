@@ -90,7 +90,7 @@ def test_noises_and_rooms_in_one_folder_are_told_apart(tmp_path):
 
 def test_real_rooms_are_all_responses_and_real_noises_seldom(data):
     assert [Reverb(data / "rooms", split=half).left_out for half in ("train", "test")] == [[], []]
-    assert {path.parent.name for path in Reverb(data / "noise").files} <= {"dog_bark", "person_sneeze"}
+    assert len(Reverb(data / "noise").left_out) >= 80  # Of 88. The rest are single barks, sneezes and pops.
 
 
 def test_any_number_is_a_level_and_anything_else_is_refused():

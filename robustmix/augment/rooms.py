@@ -101,15 +101,14 @@ def _is_response(path: Path) -> bool:
         return False
     response, direct = _read(path)
     energy = np.square(response, dtype=np.float64)
-    if not (total := energy.sum()) or energy.max() > total / 4:
-        return bool(total)
+    total = energy.sum()
+    if energy[: max(direct - SAMPLE_RATE // 20, 0)].sum() >= total / 100:
+        return False
     tail = energy[direct : np.flatnonzero(energy > 1e-9 * energy.max())[-1] + 1]
     tenths = np.add.reduceat(tail, np.arange(0, len(tail), SAMPLE_RATE // 10))
-    return bool(
-        energy[: max(direct - SAMPLE_RATE // 20, 0)].sum() < total / 100
-        and (tenths - np.minimum.accumulate(tenths)).max() < 0.3 * tenths.max()
-        and tail[len(tail) // 2 :].sum() < 0.3 * total
-    )
+    rebound = (tenths - np.minimum.accumulate(tenths)).max() / tenths.max()
+    # A made-up response may be a few bare echoes, which have no tail to judge by.
+    return np.count_nonzero(energy) < 100 or max(rebound, tail[len(tail) // 2 :].sum() / total) < 0.3
 
 
 def _measured(path: Path) -> Filter:

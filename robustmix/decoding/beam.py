@@ -1,15 +1,31 @@
-"""Beam search for the speller, optionally scored jointly with CTC (Watanabe et al.)."""
+"""Beam search for an attention decoder, optionally scored jointly with CTC (Watanabe et al.)."""
+
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from robustmix.models.features import within
-from robustmix.models.network import BLANK, Hypotheses, Output
-from robustmix.models.speller import Speller, State
+from robustmix.decoding.tokenizer import BLANK, Hypotheses
+from robustmix.tensors import within
 
 _NEVER = -1e4
 """The log of a probability of zero, kept finite so that sums over time can be subtracted."""
+
+
+class Stepwise(Protocol):
+    """An attention decoder. Its state is a named tuple of [batch, beams, …] tensors."""
+
+    vocab_size: int
+
+    def start(self, encoded: Tensor, frames: Tensor, beams: int) -> tuple[Any, Any]:
+        """What it attends to, and its first state."""
+
+    def step(self, tokens: Tensor, memory: Any, state: Any) -> Any:
+        """The state after hearing `tokens`."""
+
+    def log_probs(self, state: Any) -> Tensor:
+        """[batch, beams, vocab], for the next token."""
 
 
 class CTCPrefixes:
@@ -62,28 +78,34 @@ def _select(values: Tensor, indices: Tensor) -> Tensor:
 
 
 def beam_search(
-    speller: Speller, output: Output, beams: int, ctc_weight: float, wanted: int = 1
+    speller: Stepwise,
+    encoded: Tensor,
+    frames: Tensor,
+    ctc_log_probs: Tensor | None,
+    ctc_weight: float,
+    beams: int,
+    wanted: int = 1,
 ) -> list[Hypotheses]:
     """Each row's `wanted` best, with at most one token a frame. The search is greedy when `beams` is 1."""
-    batch, device = len(output.frames), output.encoded.device
-    limits = output.frames.to(device)[:, None, None]
-    memory, state = speller.start(output.encoded, output.frames, beams)
+    batch, device = len(frames), encoded.device
+    limits = frames.to(device)[:, None, None]
+    memory, state = speller.start(encoded, frames, beams)
     ctc = None
-    if ctc_weight and output.ctc_log_probs is not None:
-        ctc = CTCPrefixes(output.ctc_log_probs, output.frames, beams)
+    if ctc_weight and ctc_log_probs is not None:
+        ctc = CTCPrefixes(ctc_log_probs, frames, beams)
 
     tokens = torch.full((batch, beams, 1), BLANK, device=device)
     spelled = torch.zeros(batch, beams, dtype=torch.float64, device=device)
     total = spelled.clone()
     total[:, 1:] = -torch.inf
     ended = torch.zeros_like(total, dtype=torch.bool)
-    is_end = torch.arange(speller.output.out_features, device=device) == BLANK
+    is_end = torch.arange(speller.vocab_size, device=device) == BLANK
 
     # Scores only fall, so once a row's best beams have ended, no other can overtake them.
     while not (ended | total.isinf())[:, :wanted].all():
         last = tokens[..., -1]
-        state = speller.step(speller.embedding(last), memory, state)
-        spellings = spelled[..., None] + speller.logits(state.hidden, state.context).float().log_softmax(2)
+        state = speller.step(last, memory, state)
+        spellings = spelled[..., None] + speller.log_probs(state)
         totals = spellings if ctc is None else torch.lerp(spellings, ctc.scores(last), ctc_weight)
         totals = torch.where(ended[..., None], total[..., None], totals)
         must_end = ended[..., None] | (tokens.shape[2] > limits)
@@ -95,7 +117,7 @@ def beam_search(
         if ctc is not None:
             ctc.advance(parents, _select(last, parents), token)
         tokens = torch.cat([_select(tokens, parents), token[..., None]], 2)
-        state = State(*(_select(values, parents) for values in state))
+        state = state._make(_select(values, parents) for values in state)
         ended = token == BLANK
     return [
         [(beam[: beam.index(BLANK)], score) for beam, score in zip(*row, strict=True) if score != -torch.inf]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 
 from robustmix.models.features import Features, SpecAugment
-from robustmix.models.layers import Convolutions, Dropout, Linear
+from robustmix.models.layers import Convolutions, Dropout
 from robustmix.models.network import Encoder, Network, ctc_head
 from robustmix.models.recurrent import RecurrentStack
 
@@ -31,7 +31,7 @@ class CRDNN(Network):
         cnn = Convolutions(front.size, cnn_channels, cnn_kernels, cnn_strides)
         rnn = RecurrentStack(nn.LSTM, cnn.size, rnn_size, [1] * rnn_layers, dropout)
         self.encoder = Encoder(front, SpecAugment(*masks), cnn, rnn)
-        self.dnn = nn.Sequential(Linear(rnn.size, dnn_size), nn.LeakyReLU(), Dropout(dropout))
+        self.dnn = nn.Sequential(nn.Linear(rnn.size, dnn_size), nn.LeakyReLU(), Dropout(dropout))
         self.ctc = ctc_head(dnn_size, vocab_size)
         self.stride = self.encoder.stride
 

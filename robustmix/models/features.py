@@ -8,18 +8,12 @@ from torchaudio.functional import create_dct, melscale_fbanks
 from robustmix.audio import SAMPLE_RATE
 from robustmix.errors import InputError
 from robustmix.models.randomness import uniform
+from robustmix.tensors import within
 
 HOP = 160
 
 _FLOOR = 1e-5
 """Power this far (50 dB) below the utterance's mean is added before the logarithm."""
-_SHAPE_STEP = 16
-"""Frames are padded to a multiple of this, because CPU kernels are compiled anew for each shape."""
-
-
-def within(lengths: Tensor, size: int) -> Tensor:
-    """[batch, size], true where a row has not ended."""
-    return torch.arange(size, device=lengths.device) < lengths[:, None]
 
 
 def frame_count(samples: Tensor) -> Tensor:
@@ -75,7 +69,7 @@ class Features(nn.Module):
         if self.kind == "mfcc":
             wavs = (wavs - 0.97 * functional.pad(wavs, (1, -1))) * within(lengths, wavs.shape[1])
         width = len(self.window)
-        frames = -(-(wavs.shape[1] // HOP + 1) // _SHAPE_STEP) * _SHAPE_STEP
+        frames = wavs.shape[1] // HOP + 1
         padded = functional.pad(wavs, (width // 2, (frames - 1) * HOP + width // 2 - wavs.shape[1]))
         spectra = torch.fft.rfft(padded.unfold(1, width, HOP) * self.window)
         squares = torch.view_as_real(spectra).square_()

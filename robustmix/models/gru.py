@@ -5,16 +5,23 @@ gradients at every step. Here the backward loop carries the state's gradient alo
 gradient is one large product at the end. The result equals `torch.nn.GRU`'s.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
-from robustmix.models.layers import project
 
-_PACKED_FROM = 1 << 18
-"""Weights of this many values are laid out for oneDNN once, which a plain product would do at every step."""
+def project(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`functional.linear`, faster for large float32 products on a CPU.
+
+    As a 1×1 convolution the product goes to oneDNN, not MKL, which is half as fast on AMD processors.
+    """
+    if inputs.is_cuda or inputs.dtype != torch.float32 or inputs.numel() * len(weight) < 1 << 25:
+        return functional.linear(inputs, weight, bias)
+    image = inputs.reshape(1, -1, 1, inputs.shape[-1]).permute(0, 3, 1, 2)
+    outputs = functional.conv2d(image, weight[:, :, None, None], bias)
+    return outputs.permute(0, 2, 3, 1).reshape(*inputs.shape[:-1], -1)
 
 
 def gru_pair(ahead: nn.GRU, behind: nn.GRU, inputs: tuple[Tensor, Tensor]) -> tuple[Tensor, ...]:
@@ -27,26 +34,6 @@ def gru_pair(ahead: nn.GRU, behind: nn.GRU, inputs: tuple[Tensor, Tensor]) -> tu
     bias = torch.stack([layer.bias_hh_l0.to(given[0].dtype) for layer in layers])
     with torch.autocast("cpu", enabled=False):
         return _Recurrence.apply(*given, weight, bias).unbind(1)
-
-
-def _onednn_takes(dtype: torch.dtype) -> bool:
-    return torch.backends.mkldnn.is_available() and (
-        dtype == torch.float32 or (dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported())
-    )
-
-
-def _adding_product(weight: Tensor) -> Callable[[Tensor, Tensor], object]:
-    """A function that adds `inputs @ weight.mT` to a total, for both directions."""
-    if weight[0].numel() < _PACKED_FROM or not _onednn_takes(weight.dtype):
-        transposed = weight.mT.contiguous()
-        return lambda total, inputs: total.baddbmm_(inputs, transposed)
-    packed = [torch.ops.mkldnn._reorder_linear_weight(matrix.contiguous(), None) for matrix in weight]
-
-    def add(total: Tensor, inputs: Tensor) -> None:
-        for side, matrix in enumerate(packed):
-            total[side].add_(torch.ops.mkldnn._linear_pointwise(inputs[side], matrix, None, "none", [], ""))
-
-    return add
 
 
 class _Recurrence(torch.autograd.Function):
@@ -62,12 +49,12 @@ class _Recurrence(torch.autograd.Function):
         candidates = gates[..., 2 * size :].clone()
         gates += bias[:, None]
         gates[..., 2 * size :] = bias[:, None, 2 * size :]
-        add_product = _adding_product(weight)
+        transposed = weight.mT.contiguous()
         rows = gates, gates[..., : 2 * size], *gates.chunk(3, 3), candidates
         for gate, both, reset, update, share, candidate, old, new in zip(
             *rows, states[:-1], states[1:], strict=True
         ):
-            add_product(gate, old)
+            gate.baddbmm_(old, transposed)
             both.sigmoid_()
             candidate.addcmul_(reset, share).tanh_()
             torch.lerp(candidate, old, update, out=new)
@@ -93,14 +80,13 @@ class _Recurrence(torch.autograd.Function):
 
         total = grad_states.clone(memory_format=torch.contiguous_format)
         rows = zip(total, total.unsqueeze(3), by_gate, gates, kept_share, strict=True)
-        add_product = _adding_product(weight.mT)
         earlier = [None, *total[:-1]]
         for (now, now_by_gate, gate, flat_gate, kept), before in zip(
             reversed(list(rows)), reversed(earlier), strict=True
         ):
             gate.mul_(now_by_gate)
             if before is not None:
-                add_product(before.addcmul_(now, kept), flat_gate)
+                before.addcmul_(now, kept).baddbmm_(flat_gate, weight)
 
         grad_weight = torch.stack(
             [project(gates[:, d].flatten(0, 1).T, states[:-1, d].flatten(0, 1).T) for d in range(2)]

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from robustmix.decoding.ngram import NgramSearch
 from robustmix.files import read_text
-from robustmix.models.features import within
 from robustmix.models.network import Network, Output
+from robustmix.tensors import within
 
 
 class Encoder(nn.Module):

@@ -7,11 +7,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from robustmix.decoding.beam import beam_search
-from robustmix.models.features import Features, SpecAugment, within
+from robustmix.models.features import Features, SpecAugment
 from robustmix.models.layers import Convolutions
 from robustmix.models.network import BLANK, Encoder, Hypotheses, Network, Output, ctc_head
 from robustmix.models.recurrent import RecurrentStack
 from robustmix.models.speller import Speller
+from robustmix.tensors import within
 
 _RESCORED = 16
 
@@ -85,9 +86,9 @@ class LAS(Network):
         return spelling.lerp(super().loss(output, tokens, token_counts), self.ctc_weight)
 
     def decode(self, output: Output, quick: bool = False) -> list[list[int]]:
-        rows = beam_search(self.speller, output, 1 if quick else self.beam_size, self.ctc_weight)
+        rows = beam_search(self.speller, *output[:3], self.ctc_weight, 1 if quick else self.beam_size)
         return [hypotheses[0][0] for hypotheses in rows]
 
     def alternatives(self, output: Output) -> list[Hypotheses]:
         beams = max(self.beam_size, _RESCORED)
-        return beam_search(self.speller, output, beams, self.ctc_weight, wanted=beams)
+        return beam_search(self.speller, *output[:3], self.ctc_weight, beams, wanted=beams)

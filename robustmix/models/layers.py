@@ -6,31 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from robustmix.models.features import within
-from robustmix.models.randomness import kept
-
-
-def project(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`functional.linear`, faster for large float32 products on a CPU.
-
-    As a 1×1 convolution the product goes to oneDNN, not MKL, which is half as fast on AMD processors.
-    """
-    if inputs.is_cuda or inputs.dtype != torch.float32 or inputs.numel() * len(weight) < 1 << 25:
-        return functional.linear(inputs, weight, bias)
-    image = inputs.reshape(1, -1, 1, inputs.shape[-1]).permute(0, 3, 1, 2)
-    outputs = functional.conv2d(image, weight[:, :, None, None], bias)
-    return outputs.permute(0, 2, 3, 1).reshape(*inputs.shape[:-1], -1)
-
-
-class Linear(nn.Linear):
-    """In training on a CPU, rows are padded to few sizes: oneDNN compiles and keeps kernels for each."""
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        if not (self.training and inputs.is_cpu):
-            return project(inputs, self.weight, self.bias)
-        rows = inputs.flatten(0, -2)
-        outputs = project(functional.pad(rows, (0, 0, 0, -len(rows) % 128)), self.weight, self.bias)
-        return outputs[: len(rows)].unflatten(0, inputs.shape[:-1])
+from robustmix.models.randomness import uniform
+from robustmix.tensors import within
 
 
 class Conv2d(nn.Conv2d):
@@ -48,12 +25,12 @@ class Conv2d(nn.Conv2d):
 
 
 class Dropout(nn.Dropout):
-    """Dropout with a mask of 16 random bits a value, which a CPU draws several times faster than `bernoulli`."""
+    """On a CPU it draws from its thread's own generator, so that a run in lanes can be repeated."""
 
     def forward(self, inputs: Tensor) -> Tensor:
         if inputs.is_cuda or not (self.training and self.p):
             return super().forward(inputs)
-        return inputs * kept(inputs.shape, self.p).to(inputs.dtype).div_(1 - self.p)
+        return inputs * (uniform(inputs.shape) >= self.p).to(inputs.dtype).div_(1 - self.p)
 
 
 def shortened(frames: Tensor, stride: int) -> Tensor:

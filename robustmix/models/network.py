@@ -14,7 +14,7 @@ from torch.nn import functional
 from robustmix.decoding.tokenizer import BLANK, Hypotheses
 from robustmix.errors import InputError, first_line
 from robustmix.models.features import Features, SpecAugment, frame_count
-from robustmix.models.layers import Convolutions, Linear, shortened
+from robustmix.models.layers import Convolutions, shortened
 from robustmix.models.recurrent import RecurrentStack
 
 
@@ -99,9 +99,9 @@ class Encoder(nn.Module):
         return self.rnn(*self.cnn(features, frames))[0].transpose(0, 1)
 
 
-def ctc_head(size: int, vocab_size: int) -> Linear:
+def ctc_head(size: int, vocab_size: int) -> nn.Linear:
     """An output layer that starts by favouring the blank, which CTC would otherwise spend epochs learning."""
-    head = Linear(size, vocab_size)
+    head = nn.Linear(size, vocab_size)
     with torch.no_grad():
         head.bias[BLANK] = math.log(vocab_size)
     return head

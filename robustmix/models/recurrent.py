@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from robustmix.models.features import within
 from robustmix.models.gru import gru_pair
 from robustmix.models.layers import Dropout, shortened
+from robustmix.tensors import within
 
 
 class Bidirectional(nn.Module):

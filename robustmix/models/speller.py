@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from robustmix.models.features import within
-from robustmix.models.layers import Dropout, Linear
-from robustmix.models.network import BLANK
+from robustmix.decoding.tokenizer import BLANK
+from robustmix.models.layers import Dropout
 from robustmix.models.randomness import uniform
+from robustmix.tensors import within
 
 _LOCATION_WIDTH = 15
 
@@ -36,9 +36,10 @@ class Speller(nn.Module):
         self, vocab_size: int, input_size: int, size: int, attention_size: int, location: bool, dropout: float
     ) -> None:
         super().__init__()
+        self.vocab_size = vocab_size
         self.embedding = nn.Embedding(vocab_size, 64)
         self.cell = nn.LSTMCell(64 + input_size, size)
-        self.keys = Linear(input_size, attention_size)
+        self.keys = nn.Linear(input_size, attention_size)
         self.query = nn.Linear(size, attention_size, bias=False)
         self.location = nn.Linear(_LOCATION_WIDTH, attention_size, bias=False) if location else None
         self.energy = nn.Parameter(torch.randn(attention_size) * attention_size**-0.5)
@@ -54,8 +55,8 @@ class Speller(nn.Module):
         attention[..., 0] = 1
         return memory, State(hidden, hidden, encoded.new_zeros(batch, beams, size), attention)
 
-    def step(self, embedded: Tensor, memory: Memory, state: State) -> State:
-        inputs = torch.cat([embedded, state.context], 2).flatten(0, 1)
+    def step(self, tokens: Tensor, memory: Memory, state: State) -> State:
+        inputs = torch.cat([self.embedding(tokens), state.context], 2).flatten(0, 1)
         outputs = self.cell(inputs, (state.hidden.flatten(0, 1), state.cell.flatten(0, 1)))
         hidden, cell = (values.view(state.hidden.shape) for values in outputs)
         mixed = memory.keys + self.query(hidden)[:, :, None]
@@ -69,6 +70,9 @@ class Speller(nn.Module):
     def logits(self, hidden: Tensor, context: Tensor) -> Tensor:
         return self.output(self.dropout(torch.cat([hidden, context], -1)))
 
+    def log_probs(self, state: State) -> Tensor:
+        return self.logits(state.hidden, state.context).float().log_softmax(2)
+
     def forward(self, encoded: Tensor, frames: Tensor, tokens: Tensor, teacher_forcing: float) -> Tensor:
         """Logits [batch, tokens + 1, vocab]. With 1 − `teacher_forcing`, a step hears its own last guess."""
         memory, state = self.start(encoded, frames)
@@ -80,7 +84,7 @@ class Speller(nn.Module):
             if index and own[:, index].any():
                 guess = self.logits(state.hidden, state.context).argmax(2)
                 token = torch.where(own[:, index, None].to(token.device), guess, token)
-            state = self.step(self.embedding(token), memory, state)
+            state = self.step(token, memory, state)
             states.append(state)
         return self.logits(
             torch.cat([s.hidden for s in states], 1), torch.cat([s.context for s in states], 1)
