@@ -1,10 +1,15 @@
+import os
+import re
 import shutil
+from functools import partial
 
 import pandas as pd
 import pytest
 
 import robustmix
 from helpers import loudest
+from robustmix.files import write_text
+from robustmix.results.report_files import refuse_foreign_report, replace_report
 
 SCRIPT = "<script>window.hacked=1</script>"
 
@@ -56,9 +61,10 @@ def test_the_page_in_a_browser(folder):
 
 def test_a_private_report_holds_no_audio_text_names_or_paths(folder, tones, tmp_path):
     robustmix.write_report([folder], tmp_path, private=True)
+    private = re.sub(r"base64,[\w+/]*", "", (tmp_path / "report.html").read_text())
     for secret in ("<audio", "s0u", ">s1<", str(tones), "<ins>"):
         assert secret in (folder / "report.html").read_text()
-        assert secret not in (tmp_path / "report.html").read_text()
+        assert secret not in private
     assert (tmp_path / "summary.csv").read_text() == (folder / "summary.csv").read_text()
 
 
@@ -73,3 +79,48 @@ def test_a_report_replaces_an_earlier_one_whole_and_nothing_else(folder, tones, 
 
 def test_a_name_stays_text_in_a_spreadsheet(folder):
     assert pd.read_csv(folder / "summary.csv").model[0] == "'=plain $x^$"
+
+
+def report_of(folder, *names):
+    replace_report(folder, dict.fromkeys(names, partial(write_text, text="ours")))
+
+
+@pytest.mark.parametrize("name", ["thresholds.csv", "summary.csv", "capped/summary.csv", "figures/noise.png"])
+def test_a_file_that_the_user_made_or_edited_stops_a_report_before_it_changes_anything(name, tmp_path):
+    report_of(tmp_path, "summary.csv", "differences.csv")
+    write_text(tmp_path / name, "mine")
+    with pytest.raises(robustmix.InputError, match=f"{name} .*would be overwritten"):
+        refuse_foreign_report(tmp_path)
+    with pytest.raises(robustmix.InputError, match=f"{name} .*would be overwritten"):
+        report_of(tmp_path, name)
+    assert (tmp_path / name).read_text() == "mine"
+    assert (tmp_path / "differences.csv").exists()
+
+
+def test_an_edited_file_is_not_cleared_away_and_other_figures_are_no_obstacle(tmp_path):
+    write_text(tmp_path / "figures" / "mine.png", "mine")
+    refuse_foreign_report(tmp_path)
+    report_of(tmp_path, "figures/noise.png", "differences.csv")
+    report_of(tmp_path, "differences.csv")
+    assert [path.name for path in (tmp_path / "figures").iterdir()] == ["mine.png"]
+    with pytest.raises(robustmix.InputError, match=r"mine\.png exists"):
+        refuse_foreign_report(tmp_path, ["mine"])
+    write_text(tmp_path / "differences.csv", "mine")
+    with pytest.raises(robustmix.InputError, match="has been edited"):
+        report_of(tmp_path, "summary.csv")
+
+
+def test_a_report_of_version_0_2_is_replaced_unless_it_was_edited(tmp_path):
+    for name, text in {
+        ".report.json": '["summary.csv", "report.html"]',
+        "report.html": "",
+        "summary.csv": "",
+    }.items():
+        write_text(tmp_path / name, text)
+        os.utime(tmp_path / name, (1e9, 1e9))
+    write_text(tmp_path / "summary.csv", "mine")
+    with pytest.raises(robustmix.InputError, match=r"summary\.csv"):
+        report_of(tmp_path, "summary.csv", "report.html")
+    (tmp_path / "summary.csv").rename(tmp_path / "mine.csv")
+    report_of(tmp_path, "summary.csv", "report.html")
+    assert (tmp_path / "report.html").read_text() == "ours"

@@ -5,9 +5,7 @@ from dataclasses import dataclass, field
 
 from matplotlib.figure import Figure
 
-from robustmix.scoring import Estimate
-
-RATE_NAMES = {"word": "WER", "char": "CER", "phone": "PER"}
+from robustmix.scoring.intervals import Estimate
 
 
 @dataclass

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
-from robustmix.scoring import Estimate
+from robustmix.scoring.intervals import Estimate
 
 STYLE: dict[Any, Any] = {
     "font.size": 9,
@@ -25,18 +26,23 @@ STYLE: dict[Any, Any] = {
     "text.parse_math": False,
 }
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#333333", "#8C6D31"]
+_GREY = "#555555"
 _MARKERS = "o^sDvPX*<>p"
 _BANDS_UP_TO = 4
+_HIGHEST_PERCENT = 150
+"""Beyond this a rate comes from runaway outputs, and would flatten every other line."""
 
 
 @dataclass
 class Line:
-    """`clean` is drawn dashed across the panel."""
+    """`capped` is drawn dotted where it departs from `y`, and `clean` dashed across the panel."""
 
     label: str
     x: Sequence[float]
     y: Sequence[Estimate]
+    capped: Sequence[float] = ()
     clean: float = math.nan
+    clean_label: str = "clean"
 
 
 @dataclass
@@ -69,33 +75,73 @@ def legend(figure: Figure, handles: dict[str, Any]) -> None:
     figure.legend(handles.values(), handles.keys(), loc="outside lower center", ncols=columns)
 
 
+def _limits(estimates: Sequence[Estimate]) -> tuple[float, float]:
+    """An axis that holds zero and the values, and as much of their intervals as leaves them readable."""
+    values, low, high = np.nan_to_num(np.array(estimates).T)
+    least, most = min(values.min(), 0), min(max(values.max(), 1), _HIGHEST_PERCENT)
+    room = max(most - least, 5)
+    bottom = max(min(low.min(), least), least - room / 2)
+    top = min(max(high.max(), most), most + room / 2)
+    return bottom - 0.03 * room, min(top + 0.05 * room, _HIGHEST_PERCENT)
+
+
 def curves(panels: Sequence[Panel], columns: int = 2, from_zero: bool = True) -> Figure:
     """Panels with the same y label share their scale. Bands are 95% intervals."""
     figure, axes = grid(len(panels), columns, 2.7 if columns < 3 else 2.1)
     labels = list(dict.fromkeys(line.label for panel in panels for line in panel.lines))
     handles: dict[str, Any] = {}
-    dashed = None
+    keys: dict[str, Any] = {}
     for panel, ax in zip(panels, axes, strict=True):
-        one_clean = len({line.clean for line in panel.lines}) == 1
-        for line in panel.lines:
+        alike = [line for other in panels if other.y_label == panel.y_label for line in other.lines]
+        cleans = [Estimate.around(line.clean, 0) for line in alike]
+        bottom, top = _limits([*cleans, *(point for line in alike for point in line.y)])
+        ax.set(
+            title=panel.title,
+            xlabel=panel.x_label,
+            ylabel=panel.y_label,
+            ylim=(0 if from_zero else bottom, top),
+        )
+        for row, line in enumerate(panel.lines):
             style, (values, low, high) = look(labels.index(line.label)), np.array(line.y).T
             handles[line.label] = ax.plot(line.x, values, linewidth=1.3, **style)[0]
             if len(panel.lines) <= _BANDS_UP_TO:
                 ax.fill_between(line.x, low, high, color=style["color"], alpha=0.1, linewidth=0)
-            if math.isfinite(line.clean):
-                colour = "#555555" if one_clean else style["color"]
-                dashed = ax.axhline(line.clean, color=colour, linestyle="--", linewidth=0.9)
-        ax.set(title=panel.title, xlabel=panel.x_label, ylabel=panel.y_label)
+            for x, value in zip(line.x, values, strict=True):
+                if value > top:
+                    place: dict[str, Any] = {
+                        "xytext": (0, -13 * (row + 1)),
+                        "textcoords": "offset points",
+                        "ha": "center",
+                    }
+                    ax.annotate(
+                        f"↑{value:.0f}",
+                        (x, top),
+                        color=style["color"],
+                        size=7,
+                        backgroundcolor="white",
+                        **place,
+                    )
+            if line.capped and (values - line.capped > top / 100).any():
+                ax.plot(line.x, line.capped, color=style["color"], linestyle=":", linewidth=1.3)
+                keys["capped at 100%"] = Line2D([], [], color=_GREY, linestyle=":")
+        keys |= _clean_lines(ax, panel, labels)
         ticks = sorted({x for line in panel.lines for x in line.x})
-        if len(ticks) <= 11 and columns < 3:
+        if len(ticks) <= 11 and columns < 3 and np.diff(ticks).min(initial=math.inf) > np.ptp(ticks) / 15:
             ax.set_xticks(ticks)
-    for y_label in {panel.y_label for panel in panels}:
-        alike = [ax for panel, ax in zip(panels, axes, strict=True) if panel.y_label == y_label]
-        bottom, top = min(ax.get_ylim()[0] for ax in alike), max(ax.get_ylim()[1] for ax in alike)
-        for ax in alike:
-            ax.set_ylim(0 if from_zero else bottom, top)
-    legend(figure, handles | ({"clean speech": dashed} if dashed else {}))
+    legend(figure, handles | keys)
     return figure
+
+
+def _clean_lines(ax: Axes, panel: Panel, labels: list[str]) -> dict[str, Line2D]:
+    """Draw them, and return their keys. One that serves a single line has its colour; shared ones are grey."""
+    lines = [line for line in panel.lines if math.isfinite(line.clean)]
+    names = list(dict.fromkeys(line.clean_label for line in lines))
+    dashes: dict[str, Any] = {name: ("--", "-.", (0, (8, 3)))[index % 3] for index, name in enumerate(names)}
+    for line in lines:
+        shared = len({other.clean for other in lines if other.clean_label == line.clean_label}) == 1
+        colour = _GREY if shared else look(labels.index(line.label))["color"]
+        ax.axhline(line.clean, color=colour, linestyle=dashes[line.clean_label], linewidth=0.9)
+    return {name: Line2D([], [], color=_GREY, linestyle=dash, linewidth=0.9) for name, dash in dashes.items()}
 
 
 def dots(rows: dict[str, dict[str, Estimate]], x_label: str) -> Figure:
@@ -103,14 +149,19 @@ def dots(rows: dict[str, dict[str, Estimate]], x_label: str) -> Figure:
     groups = list(dict.fromkeys(group for row in rows.values() for group in row))
     figure = Figure(figsize=(5.2, 1.2 + 0.36 * len(rows)), layout="constrained")
     ax, handles = figure.add_subplot(), {}
+    _, right = _limits([estimate for row in rows.values() for estimate in row.values()])
     for position, row in enumerate(rows.values()):
         for group, estimate in row.items():
             index = groups.index(group)
             y = position + 0.25 * (index - (len(groups) - 1) / 2)
             ax.hlines(y, estimate.low, estimate.high, color=look(index)["color"])
-            handles[group] = ax.plot(estimate.value, y, linestyle="", clip_on=False, **look(index))[0]
+            handles[group] = ax.plot(
+                min(estimate.value, right), y, linestyle="", clip_on=False, **look(index)
+            )[0]
+            if estimate.value > right:
+                ax.annotate(f"  {estimate.value:.0f} →", (right, y), va="center", size=7)
     ax.set_yticks(range(len(rows)), list(rows))
-    ax.set(xlabel=x_label, xlim=(0, None), ylim=(len(rows) - 0.5, -0.5))
+    ax.set(xlabel=x_label, xlim=(0, right), ylim=(len(rows) - 0.5, -0.5))
     ax.grid(False, axis="y")
     legend(figure, handles)
     return figure

@@ -12,7 +12,7 @@ from robustmix.scoring import align
 _MODELS_SHOWN = 4
 
 
-def listening_section(results: Results) -> Section:
+def listening_section(results: Results, tokens: str) -> Section:
     shown = list(results.models)[:_MODELS_SHOWN]
     merged: dict[tuple[str, str, float, str], Any] = {}
     for clip in results.clips:
@@ -56,5 +56,8 @@ def listening_section(results: Results) -> Section:
     for model in (model for model in shown if model in worst):
         takes = [take(c, f"{c.utterance}, {c.condition}, {label(c)}", [model]) for c in worst[model]]
         blocks.append(Playlist(f"Worst cases for {model}, at middle levels", takes))
-    legend = "Words that the model missed are struck out, and words that it added or put in their place are marked."
+    legend = (
+        f"The {tokens} that the model missed are struck out, and those that it added or put in their place are "
+        "marked."
+    )
     return Section("Listening", [legend, *blocks] if blocks else [])

@@ -2,8 +2,6 @@
 
 import base64
 import io
-import re
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -14,14 +12,22 @@ import matplotlib
 import pandas as pd
 
 from robustmix.files import file_stem, write_bytes, write_text
-from robustmix.report import explanations, figures, provenance, summary, sweeps
+from robustmix.report import explanations, figures, findings, provenance, summary, sweeps, wording
 from robustmix.report.blocks import Plot, Section
 from robustmix.report.listening import listening_section
 from robustmix.report.phone_pairs import RATE_COLUMNS, phone_section, rate_rows
+from robustmix.report.privacy import Privacy
 from robustmix.results.analysis import Analysis
+from robustmix.results.contrasts import sex_gaps
 from robustmix.results.loading import Results
-from robustmix.results.report_files import replace_report
+from robustmix.results.report_files import figure_files, replace_report
+from robustmix.results.seeds import seeds_pooled
 from robustmix.tables import write_table
+
+Files = dict[str, Callable[[Path], None]]
+"""Each file's name, with what writes it."""
+
+_POOLED = "Elsewhere, runs that differ only in their seed are pooled. Intervals cover speakers, not seeds."
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
@@ -42,22 +48,18 @@ class Report:
 
 def write_report(results: Results, folder: Path, private: bool = False) -> Report:
     """`private` leaves audio, transcripts, utterance and speaker names, and paths out of the page."""
-    files: dict[str, Callable[[Path], None]] = {}
     runs = Analysis(results.counts, results.models, results.conditions)
-    analysis = _seeds_pooled(results) or runs
-    if results.models:
-        files["summary.csv"] = partial(_write_frame, frame=runs.summary())
-    if not (differences := analysis.differences()).empty:
-        files["differences.csv"] = partial(_write_frame, frame=differences)
-
-    cautions, sentences = summary.cautions(results, analysis), summary.sentences(results, analysis)
-    if private:
-        cautions = [re.sub(r"(?<=\d) \(.*\)(?=\.$)", "", caution) for caution in cautions]
+    analysis = seeds_pooled(results, runs)
+    privacy = Privacy(results) if private else None
+    files = _tables(runs, analysis, "") | _tables(runs.capped, analysis.capped, "capped/")
+    cautions = summary.cautions(results, analysis, privacy)
+    verdicts, phones = findings.leading(analysis), summary.phone_sentences(results)
     with matplotlib.rc_context(figures.STYLE):
         sections = [
-            *(sweeps.sweep_section(analysis, sweep) for sweep in analysis.families()),
+            *(sweeps.family_section(analysis, family) for family in analysis.families()),
             sweeps.clean_section(analysis),
-            explanations.comparison_section(analysis, differences),
+            sweeps.gap_section(analysis),
+            explanations.comparison_section(analysis),
             Section(
                 "Each run",
                 [] if analysis is runs else [_POOLED, explanations.mean_error_table(runs, "Error (%)")],
@@ -72,10 +74,10 @@ def write_report(results: Results, folder: Path, private: bool = False) -> Repor
                 write_table, header=RATE_COLUMNS, rows=rate_rows(pairs)
             )
             sections.append(phone_section(model, pairs, suffix))
-        sections += [] if private else [listening_section(results)]
+        sections += [] if private else [listening_section(results, wording.tokens(analysis))]
         sections += [
             provenance.training_section(results),
-            provenance.settings_section(results, analysis, private),
+            provenance.settings_section(results, analysis, privacy),
         ]
         plots = [block for section in sections for block in section.blocks if isinstance(block, Plot)]
         images = {plot.name: _save(plot, files) for plot in plots}
@@ -83,30 +85,27 @@ def write_report(results: Results, folder: Path, private: bool = False) -> Repor
     page = _TEMPLATES.get_template("report.html").render(
         corpus=", ".join(dict.fromkeys(about["corpus"] for about in results.about)),
         cautions=cautions,
-        sentences=sentences,
+        sentences=[*verdicts, *summary.descriptions(analysis), *findings.unproven_gaps(analysis), *phones],
         sections=[section for section in sections if section.blocks],
         images=images,
     )
     replace_report(folder, files | {"report.html": partial(write_text, text=page)})
-    shown = [
-        summary.terminal_table(analysis),
-        *sentences[len(sentences) - len(results.phone_pairs) :],
-        *cautions,
-    ]
+    shown = [summary.terminal_table(analysis), *verdicts, *phones, *cautions]
     return Report(folder / "report.html", "\n".join(line for line in shown if line))
 
 
-_POOLED = "Elsewhere, runs that differ only in their seed are pooled. Intervals cover speakers, not seeds."
-
-
-def _seeds_pooled(results: Results) -> Analysis | None:
-    groups = {name: facts.get("group", name) for name, facts in results.models.items()}
-    recipes = Counter(group for group, _ in {(groups[n], f.get("recipe")) for n, f in results.models.items()})
-    groups = {name: group if recipes[group] == 1 else name for name, group in groups.items()}
-    if len(set(groups.values())) == len(groups):
-        return None
-    models = {groups[name]: facts for name, facts in results.models.items()}
-    return Analysis(results.counts.assign(model=results.counts.model.map(groups)), models, results.conditions)
+def _tables(runs: Analysis, pooled: Analysis, prefix: str) -> Files:
+    frames = {
+        "summary": runs.summary(),
+        "differences": pooled.differences(),
+        "thresholds": pooled.thresholds(),
+        "sex_gap": sex_gaps(pooled),
+    }
+    return {
+        f"{prefix}{name}.csv": partial(_write_frame, frame=frame)
+        for name, frame in frames.items()
+        if len(frame)
+    }
 
 
 def _write_frame(path: Path, frame: pd.DataFrame) -> None:
@@ -118,12 +117,12 @@ def _write_frame(path: Path, frame: pd.DataFrame) -> None:
     write_table(path, list(frame), (map(cell, row) for row in frame.itertuples(index=False)))
 
 
-def _save(plot: Plot, files: dict[str, Callable[[Path], None]]) -> bytes:
-    """Write the figure as PDF and PNG, and return the PNG."""
-    for kind in ("pdf", "png"):
+def _save(plot: Plot, files: Files) -> bytes:
+    """Add the figure to `files` as PDF and PNG, and return the PNG."""
+    for name in figure_files(plot.name):
         buffer = io.BytesIO()
-        plot.figure.savefig(buffer, format=kind, dpi=200)
-        files[f"figures/{plot.name}.{kind}"] = partial(write_bytes, data=buffer.getvalue())
+        plot.figure.savefig(buffer, format=Path(name).suffix[1:], dpi=200)
+        files[name] = partial(write_bytes, data=buffer.getvalue())
         # The layout is the slow part, and once is enough.
         plot.figure.set_layout_engine("none")
     return buffer.getvalue()

@@ -13,6 +13,11 @@ from robustmix.results.phone_counts import SETS, PhonePairs
 RATE_COLUMNS = ["set", "phone", "mixed_with", "mixtures", "rate"]
 
 
+def correlation(pairs: PhonePairs, name: str) -> str:
+    r = pairs.correlation(name)
+    return f"{r:.2f}" if np.isfinite(r) else "–"
+
+
 def rate_rows(pairs: PhonePairs) -> Iterator[list[object]]:
     for name, phone, other in product(SETS, pairs.phones, pairs.phones):
         yield [
@@ -40,7 +45,7 @@ def phone_section(model: str, pairs: PhonePairs, suffix: str) -> Section:
             number(pairs.error_rate(name)),
             f"{pairs.mean_length(name):.2f}",
             "{} of {}".format(*pairs.accuracy_oriented(name)),
-            f"{pairs.correlation(name):.2f}",
+            correlation(pairs, name),
         ]
         for name in SETS
     ]
@@ -131,7 +136,7 @@ def _scatter(pairs: PhonePairs) -> Figure:
         ax.plot(accuracies, rates, linestyle="", **figures.look(0))
         for phone, x, y in zip(pairs.phones, accuracies, rates, strict=True):
             ax.annotate(phone, (x, y), xytext=(4, 2), textcoords="offset points")
-        title = f"{name} set, r = {pairs.correlation(name):.2f}"
+        title = f"{name} set, r = {correlation(pairs, name)}"
         ax.set(title=title, xlabel="Stratification accuracy (%)", ylabel="Mean prediction rate (%)")
         ax.margins(0.12)
     return figure

@@ -6,11 +6,20 @@ from typing import Any
 
 from robustmix.report import figures
 from robustmix.report.blocks import Block, Plot, Section, Table, level
+from robustmix.report.privacy import Privacy
 from robustmix.results.analysis import Analysis
 from robustmix.results.loading import Results
 
-_HOLDS_PATHS = ("source", "command")
-_SHOWN_ELSEWHERE = ("history", "notes", "training speakers", "group", "recipe", "unit")
+_NOT_SHOWN = (
+    "history",
+    "notes",
+    "training speakers",
+    "training recordings",
+    "group",
+    "recipe",
+    "unit",
+    "by_character",
+)
 
 
 def training_section(results: Results) -> Section:
@@ -41,7 +50,7 @@ def training_section(results: Results) -> Section:
     return Section("Training", [plot, Table("Stages", header, rows, len(rows) > 4, labels=3)])
 
 
-def settings_section(results: Results, analysis: Analysis, private: bool) -> Section:
+def settings_section(results: Results, analysis: Analysis, privacy: Privacy | None) -> Section:
     def column(facts: list[dict[str, Any]], key: str) -> str:
         return "; ".join(
             dict.fromkeys(_plain(found[key]) for found in facts if found.get(key) not in (None, ""))
@@ -54,20 +63,21 @@ def settings_section(results: Results, analysis: Analysis, private: bool) -> Sec
         "sets": "Sets",
         "level": "Level meter",
     }
-    names |= {"versions": "Versions"} | ({} if private else {"command": "Command"})
+    names |= {"versions": "Versions"} | ({} if privacy else {"command": "Command"})
     rows = [[name, column(results.about, key)] for key, name in names.items()]
     for condition in analysis.curves():
         levels = sorted({x for model in analysis.models for x in analysis.levels(model, condition)})
         rows.append([f"Levels, {condition}", ", ".join(map(level, levels))])
-    rows.append(["Intervals", "95%, expanded percentiles of 2,000 resamples of the speakers"])
+    rows.append(["Intervals", "95%, from the jackknife over speakers, with Student's t"])
     rows.append(["Text normaliser", column(list(results.models.values()), "scoring")])
     blocks: list[Block] = [
         Table("The measurement", ["Setting", "Value"], [r for r in rows if r[1]], labels=2)
     ]
-    hidden = _SHOWN_ELSEWHERE + (_HOLDS_PATHS if private else ())
     for model, facts in results.models.items():
         rows = [
-            [key, _plain(value)] for key, value in facts.items() if key not in hidden and value is not None
+            [key, _plain(value)]
+            for key, value in facts.items()
+            if key not in _NOT_SHOWN and value is not None and not (privacy and privacy.hides(key, value))
         ]
         blocks.append(Table(f"The model: {model}", ["Setting", "Value"], rows, folded=True, labels=2))
     return Section("Settings", blocks)

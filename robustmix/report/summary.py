@@ -1,101 +1,175 @@
-"""The report in a few sentences, and its small table for the terminal."""
+"""Each model in a few sentences, the cautions, and the small table for the terminal."""
 
 import math
+from functools import partial
 
-from robustmix.report.blocks import RATE_NAMES, interval, level, number
-from robustmix.report.explanations import noisy_levels
-from robustmix.report.sweeps import measured
-from robustmix.results.analysis import CLEAN, Analysis
+from robustmix.report import wording
+from robustmix.report.blocks import crossed, interval, level, number
+from robustmix.report.phone_pairs import correlation
+from robustmix.report.privacy import Privacy
+from robustmix.report.wording import counted, percent, with_capped
+from robustmix.results.analysis import CLEAN, UNLABELLED, Analysis, Cell
 from robustmix.results.loading import Results
-from robustmix.scoring.intervals import FEW_SPEAKERS
+from robustmix.scoring.intervals import Estimate
 
 _DESCRIBED = 4
+_FEW_SPEAKERS = 20
+_OUTDATED = "count as a speaker each, so intervals may be too narrow and babble"
+"""In a note that version 0.2.0 stored."""
 
 
-def cautions(results: Results, analysis: Analysis) -> list[str]:
+def cautions(results: Results, analysis: Analysis, privacy: Privacy | None) -> list[str]:
     """What a reader must know before trusting a number."""
     found = []
     if any(about["synthetic"] for about in results.about):
         found.append(
             "The speech is synthetic. These figures show the method, and say nothing about real speech."
         )
-    counts = [analysis.speakers_in(condition) for condition in analysis.curves()] or [analysis.speakers]
-    if analysis.speakers == 1:
-        found.append("There is one speaker only, so there are no intervals.")
-    elif 0 < min(counts) < FEW_SPEAKERS:
-        fewest = f", as few as {min(counts)} in one curve" if min(counts) < analysis.speakers else ""
-        found.append(f"There are {analysis.speakers} speakers{fewest}: too few for an interval to mean much.")
-    trained = (note for facts in results.models.values() for note in facts.get("notes", ()))
-    return list(dict.fromkeys([*found, *results.notes, *trained]))
-
-
-def sentences(results: Results, analysis: Analysis) -> list[str]:
-    models = measured(analysis, "clean")
-    found = [_about(analysis, model) for model in models] if len(models) <= _DESCRIBED else []
-    for noise in analysis.noise_curves() if len(models) > 1 else ():
-        rivals = measured(analysis, noise, "char") or measured(analysis, noise)
-        levels = [
-            x
-            for x in noisy_levels(analysis, rivals[0], noise)
-            if all(analysis.has(m, (noise, x)) for m in rivals)
-        ]
-        if len(rivals) > 1 and levels:
-            unit = analysis.units(rivals[0])[-1]
-            means = {model: analysis.mean_error(model, noise, levels, unit) for model in rivals}
-            best, second = sorted(rivals, key=lambda model: means[model][0])[:2]
-            gap = analysis.estimate(means[second] - means[best], noise)
-            found.append(
-                f"In {_spoken(noise)}, {best} has the lowest mean {RATE_NAMES[unit]}, {number(means[best][0])}%. It is "
-                f"{interval(gap)} points ahead of {second}{'' if gap.low > 0 else ', which could be chance'}."
-            )
-    for name, pairs in results.phone_pairs.items():
-        agree, total = pairs.accuracy_oriented("stratified")
+    found += _on_speakers(analysis)
+    scorings: dict[str, list[str]] = {}
+    for model, facts in analysis.models.items():
+        scorings.setdefault(facts["scoring"], []).append(model)
+    if len(scorings) > 1:
+        groups = (
+            f"{', '.join(names)} ({wording.measure(analysis, names[0]).short})" for names in scorings.values()
+        )
         found.append(
-            f"When two phones collide, {name} favours the one that it knows better alone in {agree} of {total} "
-            f"pairs of the stratified set (r = {pairs.correlation('stratified'):.2f})."
+            f"These are scored in different ways, so their rates cannot be compared: {'; '.join(groups)}."
+        )
+    notes = [*results.notes, *(note for facts in results.models.values() for note in facts.get("notes", ()))]
+    notes = [note.replace(_OUTDATED, "may share a voice, so babble") for note in notes]
+    return list(dict.fromkeys([*found, *(map(privacy.note, notes) if privacy else notes)]))
+
+
+def _on_speakers(analysis: Analysis) -> list[str]:
+    cells = {cell[0]: (model, cell) for model in analysis.models for cell in analysis.cells(model)}
+    without = [
+        name for name, (model, _) in cells.items() if not analysis.resampler(model, name).gives_intervals
+    ]
+    speakers, found = len(analysis.speakers), []
+    if UNLABELLED in analysis.speakers:
+        found.append(
+            "Utterances without a speaker label may all be one voice, and count as one speaker. Name the speakers in "
+            "a spk_id column to get intervals from them."
+        )
+    if speakers == 1:
+        return [*found, "There is one speaker only, so there are no intervals."]
+    if without:
+        where = "" if len(without) == len(cells) else f" for {', '.join(without)}"
+        found.append(
+            f"There are no intervals{where}: they need three speakers who say about as much as each other."
+        )
+    sizes = [
+        len(analysis.by_speaker(*place))
+        for name, place in cells.items()
+        if name in analysis.facts and name not in without
+    ]
+    if sizes and min(sizes) < _FEW_SPEAKERS:
+        fewest = f", as few as {min(sizes)} in one curve" if min(sizes) < speakers else ""
+        found.append(
+            f"There are {speakers} speakers{fewest}: too few for an interval to be narrow, so a real difference may "
+            "not show."
         )
     return found
 
 
-def _spoken(noise: str) -> str:
-    return f"{noise} noise" if noise in ("white", "pink") else noise
+def phone_sentences(results: Results) -> list[str]:
+    return [
+        "When two phones collide, {} favours the one that it knows better alone in {} of {} pairs of the stratified "
+        "set (r = {}).".format(name, *pairs.accuracy_oriented("stratified"), correlation(pairs, "stratified"))
+        for name, pairs in results.phone_pairs.items()
+    ]
+
+
+def descriptions(analysis: Analysis) -> list[str]:
+    models = analysis.measured("clean")
+    return [_about(analysis, model) for model in models] if len(models) <= _DESCRIBED else []
+
+
+def _comparable_levels(analysis: Analysis, model: str, condition: str) -> list[float]:
+    """Figures that will be read side by side come from the same levels, if there are any."""
+    own = analysis.levels(model, condition)
+    return own and (analysis.shared_levels(analysis.measured(condition), condition) or own)
 
 
 def _about(analysis: Analysis, model: str) -> str:
-    name = RATE_NAMES[analysis.models[model]["unit"]]
-    text = f"{model} has a {name} of {interval(analysis.rate(model, CLEAN))}% on clean speech."
-    cells = list(analysis.cells(model))
-    if talkers := [cell for cell in cells if cell[0] in analysis.talker_curves()]:
-        lowest = min(x for _, x in talkers)
-        rates = sorted((analysis.rate(model, cell).value, cell[0]) for cell in talkers if cell[1] == lowest)
-        span = " to ".join(f"{number(rate)}% ({pair})" for rate, pair in dict.fromkeys([rates[0], rates[-1]]))
-        text += f" With a second talker at {level(lowest)} dB it is {span}."
-    for noise in analysis.noise_curves():
-        if levels := analysis.levels(model, noise):
-            half = analysis.half_error_level(model, noise)[0]
-            if math.isfinite(half):
-                text += f" In {_spoken(noise)} it reaches 50% at {number(half)} dB."
-            else:
-                side, edge = ("over", levels[-1]) if half > 0 else ("under", levels[0])
-                text += f" In {_spoken(noise)} it is {side} 50% even at {level(edge)} dB."
-    if effects := [cell for cell in cells if cell != CLEAN and not analysis.facts[cell[0]].ratio]:
-        rate, (effect, strength) = max((analysis.rate(model, cell).value, cell) for cell in effects)
-        text += f" The most harmful effect is {effect} at {level(strength)}, with {number(rate)}%."
-    runaways = sum(int(analysis.by_speaker(model, cell).runaways.sum()) for cell in cells)
-    return text + (f" Runaway outputs: {runaways}." if runaways else "")
+    def rate(cell: Cell) -> str:
+        return with_capped(analysis, Analysis.rate, model, cell, write=percent)
+
+    def harm(cell: Cell) -> float:
+        return analysis.rate(model, cell).value
+
+    clean = with_capped(analysis, Analysis.rate, model, CLEAN, write=_percent_interval)
+    parts = [f"{model} has a {wording.measure(analysis, model)} of {clean} on clean speech."]
+    for family in analysis.families():
+        grids = {
+            c: found for c in analysis.curves(family) if (found := _comparable_levels(analysis, model, c))
+        }
+        talkers = [
+            (c, levels[0])
+            for c, levels in grids.items()
+            if analysis.facts[c].talker and analysis.facts[c].ratio
+        ]
+        for targets, lowest in dict.fromkeys((analysis.clean_for(c), x) for c, x in talkers):
+            rates = [
+                f"{rate((c, x))} in {c}"
+                for c, x in talkers
+                if (analysis.clean_for(c), x) == (targets, lowest)
+            ]
+            who = {"clean F": "female targets", "clean M": "male targets"}.get(targets[0], "it")
+            parts.append(
+                f"A second talker at {level(lowest)} dB takes {who} from {rate(targets)} "
+                f"to {' and '.join(rates)}."
+            )
+        for noise in (c for c in analysis.noise_curves() if c in grids):
+            spoken, lowest = f"{noise} noise" if noise in ("white", "pink") else noise, grids[noise][0]
+            parts.append(
+                f"In {spoken} it is {rate((noise, lowest))} at {level(lowest)} dB{_half(analysis, model, noise)}."
+            )
+        if others := [(c, x) for c, levels in grids.items() if not analysis.facts[c].ratio for x in levels]:
+            worst = max(others, key=harm)
+            parts.append(f"The worst of {family} is {worst[0]} at {level(worst[1])}, with {rate(worst)}.")
+    conditions = ["clean", *analysis.curves()]
+    runaways = sum(analysis.total(model, c, analysis.levels(model, c), "runaways") for c in conditions)
+    return " ".join(parts + [f"It has {counted(runaways, 'runaway output')}."] * bool(runaways))
+
+
+def _percent_interval(estimate: Estimate) -> str:
+    value, bracket, bounds = interval(estimate).partition(" [")
+    return f"{value}%{bracket}{bounds}"
+
+
+def _half(analysis: Analysis, model: str, noise: str) -> str:
+    if not any(math.isfinite(a.half_error_level(model, noise).value) for a in (analysis, analysis.capped)):
+        return ""
+    levels = analysis.levels(model, noise)
+
+    def decibels(estimate: Estimate) -> str:
+        return f"{crossed(Estimate.around(estimate.value, math.nan), levels)} dB"
+
+    half = with_capped(analysis, Analysis.half_error_level, model, noise, write=decibels)
+    return f", and the level of 50% error is {half}"
 
 
 def terminal_table(analysis: Analysis) -> str:
-    """Clean error, and each curve at its hardest, middle and easiest level."""
+    """Clean error, and each curve at its lowest, middle and highest level, under the clean rate of its targets."""
+    curves = analysis.curves()
+    if len(analysis.models) > _DESCRIBED:
+        curves = analysis.noise_curves() or curves
     rows = []
-    for model in measured(analysis, "clean"):
-        name = RATE_NAMES[analysis.models[model]["unit"]]
-        rows.append([model, "clean", f"{name} {interval(analysis.rate(model, CLEAN))}", "", ""])
-        for condition in analysis.curves() if len(analysis.models) <= _DESCRIBED else analysis.noise_curves():
-            if levels := analysis.levels(model, condition):
+    for model in analysis.measured("clean"):
+        name, targets = wording.measure(analysis, model).short, CLEAN
+        rate = partial(with_capped, analysis, Analysis.rate, model)
+        rows.append([model, "clean", f"{name} {rate(CLEAN)}", "", ""])
+        for condition in curves:
+            if levels := _comparable_levels(analysis, model, condition):
+                if targets != (targets := analysis.clean_for(condition)):
+                    rows.append(["", targets[0], f"{name} {rate(targets)}", "", ""])
                 unit = " dB" * analysis.facts[condition].ratio
-                shown = dict.fromkeys([levels[0], levels[len(levels) // 2], levels[-1]])
-                cells = [f"{x:>3g}{unit}: {analysis.rate(model, (condition, x)).value:5.1f}" for x in shown]
+                cells = [
+                    f"{x:>3g}{unit}: {rate((condition, x), write=lambda found: number(found.value)):>5}"
+                    for x in dict.fromkeys([levels[0], levels[len(levels) // 2], levels[-1]])
+                ]
                 rows.append(["", condition, *cells, "", ""][:5])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -1,99 +1,109 @@
-"""The sections on error against level."""
+"""The sections on error against level, and on clean speech."""
 
-from robustmix.report import figures
-from robustmix.report.blocks import RATE_NAMES, Block, Plot, Section, Table, interval, level
+import math
+
+from robustmix.report import figures, wording
+from robustmix.report.blocks import Block, Plot, Section, Table, level, number
 from robustmix.report.figures import Line, Panel
-from robustmix.results.analysis import CLEAN, Analysis
+from robustmix.report.wording import rate_name
+from robustmix.results.analysis import SEXES, Analysis, clean_of
+from robustmix.results.contrasts import between_sexes
 from robustmix.results.report_files import figure_name
 
 
-def rate_name(analysis: Analysis, unit: str = "word") -> str:
-    """WER, PER or CER. Where word and phone models share a report, "word" stands for both."""
-    if unit == "char":
-        return "CER"
-    return " or ".join(dict.fromkeys(RATE_NAMES[facts["unit"]] for facts in analysis.models.values()))
+def _measured(analysis: Analysis, condition: str, unit: str) -> list[str]:
+    return [model for model in analysis.measured(condition) if unit in wording.units(analysis, model)]
 
 
-def measured(analysis: Analysis, condition: str, unit: str = "word") -> list[str]:
-    """The models that have results in a condition."""
-    return [
-        m
-        for m in analysis.models
-        if analysis.levels(m, condition) and (unit != "char" or unit in analysis.units(m))
-    ]
-
-
-def sweep_section(analysis: Analysis, sweep: str) -> Section:
-    conditions = analysis.curves(sweep)
-    facts = analysis.facts[conditions[0]]
-    units = ["word"] + ["char"] * any(measured(analysis, condition, "char") for condition in conditions)
-    alone = len(analysis.models) == 1 and len({analysis.facts[c].axis for c in conditions}) == 1
+def family_section(analysis: Analysis, family: str) -> Section:
+    conditions = analysis.curves(family)
+    facts = [analysis.facts[condition] for condition in conditions]
+    units = [unit for unit in ("word", "char") if any(_measured(analysis, c, unit) for c in conditions)]
+    together = len(analysis.models) == 1 and len({curve.axis for curve in facts}) == 1
 
     def line(model: str, condition: str, unit: str) -> Line:
-        levels = analysis.levels(model, condition)
-        rates = [analysis.rate(model, (condition, x), unit) for x in levels]
-        clean = analysis.rate(model, CLEAN, unit).value if analysis.has(model, CLEAN) else float("nan")
-        return Line(condition if alone else model, levels, rates, clean)
+        levels, clean = analysis.levels(model, condition), analysis.clean_for(condition)
+        return Line(
+            condition if together else model,
+            levels,
+            [analysis.rate(model, (condition, x), unit) for x in levels],
+            [analysis.capped.rate(model, (condition, x), unit).value for x in levels],
+            analysis.rate(model, clean, unit).value if analysis.has(model, clean) else math.nan,
+            clean[0] if together else "clean",
+        )
 
     panels = []
-    for group in [conditions] if alone else [[condition] for condition in conditions]:
-        for unit in units if facts.ratio and not facts.talker else units[:1]:
-            lines = [line(model, c, unit) for c in group for model in measured(analysis, c, unit)]
-            title, y_label = "" if alone else group[0], f"{rate_name(analysis, unit)} (%)"
-            panels.append(Panel(title, analysis.facts[group[0]].axis, y_label, lines))
-    caption = "Error against level. Dashed lines are the clean rate; bands, where shown, are 95% intervals."
-    blocks: list[Block] = [Plot(figure_name(sweep), figures.curves(panels, 2 if facts.ratio else 3), caption)]
+    for group in [conditions] if together else [[condition] for condition in conditions]:
+        for unit in units if set(conditions) <= set(analysis.noise_curves()) else units[:1]:
+            if lines := [line(model, c, unit) for c in group for model in _measured(analysis, c, unit)]:
+                title, y_label = "" if together else group[0], f"{rate_name(analysis, unit)} (%)"
+                panels.append(Panel(title, analysis.facts[group[0]].axis, y_label, lines))
+    caption = (
+        "Dashed lines are the clean rate of a curve's own targets; bands, where shown, are 95% intervals."
+    )
+    if any(curve.sex and curve.talker_sex for curve in facts):
+        caption = f"FM is a female target with a male interferer. {caption}"
+    columns = 2 if facts[0].ratio or len(panels) in (2, 4) else 3
+    blocks: list[Block] = [Plot(figure_name(family), figures.curves(panels, columns), caption)]
     for unit in units:
-        if alone:
-            columns = {condition: (next(iter(analysis.models)), condition) for condition in conditions}
-            blocks.append(_table(analysis, f"{rate_name(analysis, unit)} (%)", columns, unit, unit == "char"))
+        title = f"{rate_name(analysis, unit)} (%)"
+        if together:
+            curves = {condition: (next(iter(analysis.models)), condition) for condition in conditions}
+            blocks.append(_table(analysis, title, curves, unit, unit == "char"))
             continue
         for condition in conditions:
-            if columns := {model: (model, condition) for model in measured(analysis, condition, unit)}:
-                blocks.append(
-                    _table(analysis, f"{rate_name(analysis, unit)} (%), {condition}", columns, unit, True)
-                )
-    return Section(facts.title, blocks)
+            if curves := {model: (model, condition) for model in _measured(analysis, condition, unit)}:
+                blocks.append(_table(analysis, f"{title}, {condition}", curves, unit, True))
+    return Section(facts[0].title, blocks)
 
 
 def _table(
-    analysis: Analysis, title: str, columns: dict[str, tuple[str, str]], unit: str, folded: bool
+    analysis: Analysis, title: str, curves: dict[str, tuple[str, str]], unit: str, folded: bool
 ) -> Table:
-    levels = sorted({x for curve in columns.values() for x in analysis.levels(*curve)})
+    levels = sorted({x for curve in curves.values() for x in analysis.levels(*curve)})
     rows = [
-        [level(x)]
-        + [
-            interval(analysis.rate(m, (c, x), unit)) if analysis.has(m, (c, x)) else "–"
-            for m, c in columns.values()
-        ]
-        for x in levels
+        [level(x), *(wording.rate(analysis, m, (c, x), unit) for m, c in curves.values())] for x in levels
     ]
-    return Table(title, [analysis.facts[next(iter(columns.values()))[1]].axis, *columns], rows, folded)
+    rows.append(
+        ["clean", *(wording.rate(analysis, m, analysis.clean_for(c), unit) for m, c in curves.values())]
+    )
+    return Table(title, [analysis.facts[next(iter(curves.values()))[1]].axis, *curves], rows, folded)
 
 
 def clean_section(analysis: Analysis) -> Section:
-    by_sex, rows = {}, []
-    for model in measured(analysis, "clean"):
-        groups = {"all": None, "female": "F", "male": "M", "sex unknown": ""}
-        sizes = {name: len(analysis.by_speaker(model, CLEAN, sex)) for name, sex in groups.items()}
-        groups = {
-            n: sex
-            for n, sex in groups.items()
-            if n == "all" or 0 < sizes[n] < sizes["all"] or (sex and sizes[n])
-        }
-        by_sex[model] = {name: analysis.rate(model, CLEAN, sex=sex) for name, sex in groups.items()}
-        for name, sex in groups.items():
-            chars = (
-                interval(analysis.rate(model, CLEAN, "char", sex)) if "char" in analysis.units(model) else "–"
-            )
-            rows.append([model, name, str(sizes[name]), interval(by_sex[model][name]), chars])
-    if not rows:
+    models = analysis.measured("clean")
+    if not models:
         return Section("Clean speech")
-    name = f"{rate_name(analysis)} (%)"
+    units = [unit for unit in ("word", "char") if _measured(analysis, "clean", unit)]
+    groups = dict(zip(("all", "female", "male"), map(clean_of, ("", *SEXES)), strict=True))
+    by_sex, rows = {}, []
+    for model in models:
+        cells = {name: cell for name, cell in groups.items() if analysis.has(model, cell)}
+        by_sex[model] = {name: analysis.rate(model, cell) for name, cell in cells.items()}
+        for name, cell in cells.items():
+            own = wording.units(analysis, model)
+            rates = [wording.rate(analysis, model, cell, unit) if unit in own else "–" for unit in units]
+            rows.append([model, name, str(len(analysis.by_speaker(model, cell))), *rates])
+    names = [f"{rate_name(analysis, unit)} (%)" for unit in units]
     plot = Plot(
-        "clean_by_sex", figures.dots(by_sex, name), "Error on clean speech by sex, with 95% intervals."
+        "clean_by_sex", figures.dots(by_sex, names[0]), "Error on clean speech; bars are 95% intervals."
     )
-    table = Table(
-        "Clean error", ["Model", "Speakers", "Count", name, "CER (%)"], rows, len(by_sex) > 3, labels=2
-    )
+    table = Table("Clean error", ["Model", "Speakers", "Count", *names], rows, len(models) > 3, labels=2)
     return Section("Clean speech", [plot, table])
+
+
+def gap_section(analysis: Analysis) -> Section:
+    rows = []
+    for model in analysis.models:
+        for gap, capped in zip(
+            between_sexes(analysis, model), between_sexes(analysis.capped, model), strict=True
+        ):
+            difference = wording.beside(wording.signed(gap.difference), wording.signed(capped.difference))
+            rows.append([model, wording.span(analysis, gap), *map(number, gap.rates), difference])
+    text = (
+        "With a second talker, FF is set against MM and FM against MF, on the levels that they share. The two "
+        "groups are different speakers who may say different things. sex_gap.csv has every level."
+    )
+    header = ["Model", "Condition", "Female", "Male", "Female minus male"]
+    table = Table(f"{rate_name(analysis)} (%) by the target's sex", header, rows, len(rows) > 16, labels=2)
+    return Section("Female and male targets", [text, table] if rows else [])

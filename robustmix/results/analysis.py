@@ -1,56 +1,88 @@
-"""Statistics over stored counts. Every interval comes from the same resamples of the speakers."""
+"""Statistics over stored counts, from each speaker's totals in each condition and at each level."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cache
-from typing import Any
+from copy import copy
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from robustmix.results.curve_facts import CurveFacts
 from robustmix.results.store import COUNTS, EDITS
-from robustmix.scoring.intervals import Estimate, Floats, Resampler, crossing
-from robustmix.seeding import stable_hash
-
-CLEAN = ("clean", math.inf)
-NOISY_DB = (20.0, 10.0, 5.0, 0.0)
-"""The SNRs over which the robustness study's gain is averaged."""
-
-_MOST_CLUSTERS = 5000
+from robustmix.scoring.intervals import Estimate, Floats, Resampler, crossing, crossing_interval
 
 Cell = tuple[str, float]
 
-_resampler = cache(Resampler)
+CLEAN = ("clean", math.inf)
+SEXES = ("F", "M")
+UNLABELLED = "(no label)"
+"""The one speaker that stands for all utterances without one, since they may all be the same voice."""
+
+_HALF = 50
+_LEAK_DEVIATIONS = 2.5
+
+
+def clean_of(sex: str) -> Cell:
+    """The clean speech of one sex, or of everyone."""
+    return f"clean {sex}".strip(), math.inf
+
+
+def _prefix(unit: str) -> str:
+    return "char_" if unit == "char" else ""
+
+
+def _totals(counts: pd.DataFrame) -> pd.DataFrame:
+    """`excess` counts an output's errors beyond its reference's length, and `overruns` the outputs with any."""
+    table = counts[COUNTS].assign(
+        runaways=counts.words > 2 * counts.length + 5, leaked_squared=counts.leaked**2, mixtures=np.int8(1)
+    )
+    for prefix in ("", "char_"):
+        errors = sum(counts[prefix + name] for name in EDITS)
+        table[f"{prefix}errors"] = errors
+        table[f"{prefix}excess"] = (errors - counts[f"{prefix}length"]).clip(lower=0)
+    table["overruns"], table["runaway_excess"] = table.excess > 0, table.excess * table.runaways
+    speakers = counts.speaker.mask(counts.speaker == counts.utterance, UNLABELLED)
+    return table.groupby([counts.model, counts.condition, counts.level_db, speakers, counts.sex]).sum()
 
 
 class Analysis:
-    """A method that returns an array returns a statistic; `estimate` turns one into a value and an interval."""
+    """A method that returns an array returns a statistic, which a `resampler` gives an interval.
+
+    The unit "word" stands for a model's own tokens, be they words, phones or characters.
+    """
 
     def __init__(
         self, counts: pd.DataFrame, models: dict[str, dict[str, Any]], conditions: dict[str, dict[str, Any]]
     ) -> None:
         self.models = models
         self.facts = {name: CurveFacts.from_stored(name, stored) for name, stored in conditions.items()}
-        speakers = counts.speaker
-        self.speakers = speakers.nunique()
-        if self.speakers > _MOST_CLUSTERS:
-            speakers = speakers.map({name: stable_hash(name) % _MOST_CLUSTERS for name in speakers.unique()})
-        table = counts[COUNTS].assign(
-            errors=counts[EDITS].sum(axis=1),
-            char_errors=counts[[f"char_{name}" for name in EDITS]].sum(axis=1),
-            runaways=counts.words > 2 * counts.length + 5,
-            mixtures=1,
-        )
-        totals = table.groupby([counts.model, counts.condition, counts.level_db, speakers, counts.sex]).sum()
-        self._by_sex = {key: rows.droplevel([0, 1, 2]) for key, rows in totals.groupby(level=[0, 1, 2])}
-        self._cells = {key: rows.groupby(level=0).sum() for key, rows in self._by_sex.items()}
+        self._capped = False
+        self._cells: dict[tuple[str, Cell], pd.DataFrame] = {}
+        self._levels: dict[tuple[str, str], list[float]] = defaultdict(list)
+        totals = _totals(counts)
+        self.speakers = set(totals.index.unique(3))
+        for (model, condition, level), rows in totals.groupby(level=[0, 1, 2]):
+            parts = {(condition, level): rows}
+            if condition == "clean":
+                sexes = rows.index.get_level_values(4)
+                parts |= {clean_of(sex): rows[sexes == sex] for sex in SEXES if sex in sexes}
+            for cell, part in parts.items():
+                self._cells[model, cell] = part.groupby(level=3).sum()
+                self._levels[model, cell[0]].append(cell[1])
+
+    @cached_property
+    def capped(self) -> Self:
+        """The same, but that no output counts more errors than its reference is long."""
+        twin = copy(self)
+        twin._capped = True
+        return twin
 
     def curves(self, family: str | None = None) -> list[str]:
-        present = {condition for _, condition, _ in self._cells} - {"clean"}
-        return [
-            name for name, facts in self.facts.items() if name in present and family in (None, facts.family)
-        ]
+        present = {condition for _, condition in self._levels} - {"clean"}
+        return [n for n, facts in self.facts.items() if n in present and family in (None, facts.family)]
 
     def families(self) -> list[str]:
         return list(dict.fromkeys(self.facts[name].family for name in self.curves()))
@@ -65,111 +97,153 @@ class Analysis:
         return [name for name in self.ratio_curves() if not self.facts[name].talker]
 
     def levels(self, model: str, condition: str) -> list[float]:
-        return sorted(level for m, c, level in self._cells if (m, c) == (model, condition))
+        """In rising order."""
+        return self._levels.get((model, condition), [])
+
+    def shared_levels(self, models: Sequence[str], condition: str) -> list[float]:
+        return [
+            x for x in self.levels(models[0], condition) if all(self.has(m, (condition, x)) for m in models)
+        ]
+
+    def measured(self, condition: str) -> list[str]:
+        """The models that have results in a condition."""
+        return [model for model in self.models if self.levels(model, condition)]
 
     def cells(self, model: str) -> Iterator[Cell]:
-        for condition in ["clean", *self.curves()]:
+        for condition in ["clean", *(clean_of(sex)[0] for sex in SEXES), *self.curves()]:
             yield from ((condition, level) for level in self.levels(model, condition))
 
+    def clean_for(self, condition: str) -> Cell:
+        """The clean speech of a curve's own targets."""
+        return clean_of(self.facts[condition].sex)
+
     def has(self, model: str, cell: Cell) -> bool:
-        return (model, *cell) in self._cells
+        return (model, cell) in self._cells
 
     def units(self, model: str) -> list[str]:
         return ["word", "char"] if self.models[model]["unit"] == "word" else ["phone"]
 
-    def by_speaker(self, model: str, cell: Cell, sex: str | None = None) -> pd.DataFrame:
-        if sex is None:
-            return self._cells[(model, *cell)]
-        rows = self._by_sex[(model, *cell)]
-        return rows[rows.index.get_level_values(1) == sex].droplevel(1)
+    def by_speaker(self, model: str, cell: Cell) -> pd.DataFrame:
+        return self._cells[model, cell]
 
-    def speakers_in(self, condition: str) -> int:
-        return next(len(rows) for (_, name, _), rows in self._cells.items() if name == condition)
+    def total(self, model: str, condition: str, levels: Sequence[float], column: str) -> int:
+        return sum(int(self.by_speaker(model, (condition, x))[column].sum()) for x in levels)
 
-    def estimate(self, statistic: Floats, condition: str) -> Estimate:
-        return _resampler(self.speakers_in(condition)).estimate(statistic)
+    def resampler(self, model: str, condition: str, unit: str = "word") -> Resampler:
+        rows = self.by_speaker(model, (condition, self.levels(model, condition)[0]))
+        return Resampler(rows[f"{_prefix(unit)}length"])
 
-    def share(self, model: str, cell: Cell, part: str, whole: str) -> Floats:
-        rows = self.by_speaker(model, cell)
-        return _resampler(len(rows)).rates(rows[part], rows[whole])
+    def _errors(self, model: str, cell: Cell, unit: str) -> Floats:
+        rows, prefix = self.by_speaker(model, cell), _prefix(unit)
+        return rows[f"{prefix}errors"].to_numpy() - self._capped * rows[f"{prefix}excess"].to_numpy()
 
-    def error(self, model: str, cell: Cell, unit: str = "word") -> Floats:
-        prefix = "char_" if unit == "char" else ""
-        return self.share(model, cell, f"{prefix}errors", f"{prefix}length")
+    def error(self, model: str, condition: str, levels: Sequence[float], unit: str = "word") -> Floats:
+        """The error rate in percent, averaged over `levels`."""
+        errors = np.mean([self._errors(model, (condition, x), unit) for x in levels], axis=0)
+        return self.resampler(model, condition, unit).rates(errors)
 
-    def rate(self, model: str, cell: Cell, unit: str = "word", sex: str | None = None) -> Estimate:
-        rows, prefix = self.by_speaker(model, cell, sex), "char_" if unit == "char" else ""
-        errors, lengths = rows[f"{prefix}errors"], rows[f"{prefix}length"]
-        resampler = _resampler(len(rows))
-        estimate = resampler.estimate(resampler.rates(errors, lengths))
-        if estimate.high == 0:
-            # Resampling cannot show what was never seen; the rule of three bounds it.
-            return estimate._replace(high=min(300 / lengths.sum(), 100))
-        return estimate
+    def mean_rate(self, model: str, condition: str, levels: Sequence[float], unit: str = "word") -> Estimate:
+        rate = self.resampler(model, condition, unit).rate(self.error(model, condition, levels, unit))
+        return rate._replace(high=100.0) if self._capped and rate.high > 100 else rate
 
-    def mean_error(self, model: str, condition: str, levels: Sequence[float], unit: str = "word") -> Floats:
-        return np.mean([self.error(model, (condition, level), unit) for level in levels], axis=0)
+    def rate(self, model: str, cell: Cell, unit: str = "word") -> Estimate:
+        return self.mean_rate(model, cell[0], [cell[1]], unit)
 
-    def half_error_level(self, model: str, condition: str) -> Floats:
-        """The level in dB at which word or phone error reaches 50%."""
+    def baseline_for(self, model: str, condition: str) -> str | None:
+        """The first model before `model` that is scored in the same way and shares a level with it."""
+        for other, facts in self.models.items():
+            if other == model:
+                break
+            if facts["scoring"] == self.models[model]["scoring"] and self.shared_levels(
+                [model, other], condition
+            ):
+                return other
+        return None
+
+    def difference(
+        self, model: str, baseline: str, condition: str, levels: Sequence[float], unit: str = "word"
+    ) -> Estimate:
+        """In points, on the same mixtures."""
+        gap = self.error(model, condition, levels, unit) - self.error(baseline, condition, levels, unit)
+        return self.resampler(model, condition, unit).difference(gap)
+
+    def half_error_level(self, model: str, condition: str) -> Estimate:
+        """The level in dB at which the error rate reaches 50%."""
         levels = self.levels(model, condition)
-        return crossing(levels, np.array([self.error(model, (condition, level)) for level in levels]), 50)
+        return crossing_interval(levels, [self.rate(model, (condition, x)) for x in levels], _HALF)
 
     def advantage(self, model: str, baseline: str, condition: str) -> Estimate:
-        """How many dB lower `model` can go before half is wrong. A resample out of range counts against it."""
-        with np.errstate(invalid="ignore"):
-            gap = self.half_error_level(baseline, condition) - self.half_error_level(model, condition)
-        known = np.isfinite(gap)
-        low, high = (self.estimate(np.where(known, gap, edge), condition) for edge in (-np.inf, np.inf))
-        return Estimate(float(gap[0]), low.low, high.high) if known[0] else Estimate(*[math.nan] * 3)
+        """How many dB lower `model` can go before half is wrong.
 
-    def leakage(self, model: str, cell: Cell) -> Floats:
-        """The share of output words that are the interferer's, above chance."""
-        return self.share(model, cell, "leaked", "words")
-
-    def takeover_level(self, model: str, pair: str) -> Floats:
-        """The TIR at which the output starts to hold more of the interferer's words than of the target's."""
-        cells = [(pair, level) for level in self.levels(model, pair)]
-        lead = np.array(
-            [
-                self.share(model, c, "leaked", "length") - self.share(model, c, "followed", "length")
-                for c in cells
-            ]
+        Both curves are read on the levels that they share, as a coarser grid alone would move the crossing.
+        """
+        levels = self.shared_levels([model, baseline], condition)
+        ours, theirs = (
+            crossing(levels, np.array([self.error(m, condition, [x]) for x in levels]), _HALF)
+            for m in (model, baseline)
         )
-        # Output that follows neither talker is a tie by chance, not a takeover.
-        if not any(self.estimate(self.leakage(model, cell), pair).low > 0 for cell in cells):
-            lead = np.full_like(lead, -1)
-        return crossing([level for _, level in cells], lead, 1e-9)
+        with np.errstate(invalid="ignore"):
+            gap = theirs - ours
+        margin = self.resampler(model, condition).margin(gap, percent=False)
+        return Estimate.around(gap[0] if math.isfinite(gap[0]) else math.nan, margin)
+
+    def leakage(self, model: str, cell: Cell) -> Estimate:
+        """The share of output words that are the interferer's, above chance."""
+        rows = self.by_speaker(model, cell)
+        resampler = Resampler(rows.words)
+        return resampler.difference(resampler.rates(rows.leaked))
+
+    def takeover_level(self, model: str, pair: str) -> Estimate:
+        """The TIR at which the output starts to hold more of the interferer's words than of the target's."""
+        levels, resampler = self.levels(model, pair), self.resampler(model, pair)
+        leads = []
+        for rows in (self.by_speaker(model, (pair, x)) for x in levels):
+            lead = resampler.difference(resampler.rates(rows.leaked - rows.followed))
+            # Output that follows neither talker is a tie by chance, not a takeover.
+            if rows.leaked.sum() <= _LEAK_DEVIATIONS * math.sqrt(rows.leaked_squared.sum()):
+                lead = lead._replace(value=min(lead.value, 0), low=min(lead.low, 0))
+            leads.append(lead)
+        return crossing_interval(levels, leads, 1e-9)
 
     def summary(self) -> pd.DataFrame:
         rows = []
         for model in self.models:
             for cell in self.cells(model):
-                totals = self.by_speaker(model, cell).sum()
                 for unit in self.units(model):
-                    prefix = "char_" if unit == "char" else ""
-                    counts = int(totals[f"{prefix}errors"]), int(totals[f"{prefix}length"])
-                    rows.append((model, *_shown(cell), unit, *counts, *self.rate(model, cell, unit)))
+                    errors = int(self._errors(model, cell, unit).sum())
+                    length = self.total(model, cell[0], [cell[1]], f"{_prefix(unit)}length")
+                    rows.append((model, *shown(cell), unit, errors, length, *self.rate(model, cell, unit)))
         columns = ["model", "condition", "level_db", "unit", "errors", "length", "rate", "low", "high"]
         return pd.DataFrame(rows, columns=columns)
 
-    def baseline_for(self, model: str) -> str | None:
-        """The first model that is scored in the same way, unless that is `model` itself."""
-        first = next(m for m in self.models if self.models[m]["scoring"] == self.models[model]["scoring"])
-        return None if first == model else first
-
     def differences(self) -> pd.DataFrame:
-        """Each model's error minus its baseline's, in points, on the same mixtures and resamples."""
+        """Each model's error minus its baseline's."""
         rows = []
         for model in self.models:
-            if baseline := self.baseline_for(model):
-                for cell in (cell for cell in self.cells(model) if self.has(baseline, cell)):
+            for cell in self.cells(model):
+                if (baseline := self.baseline_for(model, cell[0])) and self.has(baseline, cell):
                     for unit in self.units(model):
-                        gap = self.error(model, cell, unit) - self.error(baseline, cell, unit)
-                        rows.append((model, baseline, *_shown(cell), unit, *self.estimate(gap, cell[0])))
+                        gap = self.difference(model, baseline, cell[0], [cell[1]], unit)
+                        rows.append((model, baseline, *shown(cell), unit, *gap))
         columns = ["model", "baseline", "condition", "level_db", "unit", "difference", "low", "high"]
         return pd.DataFrame(rows, columns=columns)
 
+    def thresholds(self) -> pd.DataFrame:
+        """The level of 50% error. Outside the levels tested it is unknown, and bounded by the nearest."""
+        rows = []
+        for model in self.models:
+            for condition in self.ratio_curves():
+                if levels := self.levels(model, condition):
+                    value, low, high = self.half_error_level(model, condition)
+                    found = value, min(low, levels[-1]), max(high, levels[0])
+                    baseline = self.baseline_for(model, condition)
+                    advantage = self.advantage(model, baseline, condition).value if baseline else math.nan
+                    rows.append(
+                        (model, condition, *(math.nan if math.isinf(x) else x for x in found), advantage)
+                    )
+        return pd.DataFrame(rows, columns=["model", "condition", "level_db", "low", "high", "advantage_db"])
 
-def _shown(cell: Cell) -> Cell:
+
+def shown(cell: Cell) -> Cell:
+    """As a table holds it: clean speech has no level."""
     return cell[0], cell[1] if math.isfinite(cell[1]) else math.nan

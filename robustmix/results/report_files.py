@@ -11,7 +11,8 @@ from robustmix.identity import refuse_foreign, rewriting
 _LIST = ".report.json"
 """Names the files of the report in a folder."""
 
-_TABLES = ("summary", "differences", "thresholds", "capped", "sex_gap", "phone_rates")
+_TABLES = ("summary", "differences", "thresholds", "sex_gap")
+_FOLDERS = ("figures", "capped")
 _FIGURES = ("clean_by_sex", "leakage", "training", "phone_rates", "phone_accuracy")
 _WRITING_S = 1.0
 
@@ -28,14 +29,15 @@ def figure_files(name: str) -> list[str]:
 def refuse_foreign_report(folder: Path, families: Iterable[str] = ("talkers", "noise", "effects")) -> None:
     """Stop now if a report on curves of these `families` would later meet a file of the user's."""
     figures = [name for stem in (*_FIGURES, *map(figure_name, families)) for name in figure_files(stem)]
-    tables = [f"{name}.csv" for name in _TABLES]
-    _refuse_file_for_figures(folder)
+    tables = [f"{prefix}{name}.csv" for prefix in ("", "capped/") for name in _TABLES]
+    tables.append("phone_rates.csv")
+    _refuse_files_for_folders(folder)
     refuse_foreign(folder, ["report.html", *tables, *figures, *_listed(folder)], _untouched(folder))
 
 
 def replace_report(folder: Path, files: Mapping[str, Callable[[Path], None]]) -> None:
     """Write each file with its function, and remove those of an earlier report that this one lacks."""
-    _refuse_file_for_figures(folder)
+    _refuse_files_for_folders(folder)
     stale = [name for name in _listed(folder) if name not in files]
     with rewriting(folder, [*files, *stale], _untouched(folder)):
         for name in stale:
@@ -45,14 +47,15 @@ def replace_report(folder: Path, files: Mapping[str, Callable[[Path], None]]) ->
             write(folder / name)
 
 
-def _refuse_file_for_figures(folder: Path) -> None:
-    if (path := folder / "figures").is_file():
-        raise InputError(f"{path} exists and would be overwritten: move it away, or use another folder")
+def _refuse_files_for_folders(folder: Path) -> None:
+    for path in (folder / name for name in _FOLDERS):
+        if path.is_file():
+            raise InputError(f"{path} exists and would be overwritten: move it away, or use another folder")
 
 
 def _listed(folder: Path) -> list[str]:
     names = read_json(folder / _LIST) if (folder / _LIST).exists() else []
-    return [name for name in names if re.fullmatch(r"(figures/)?\w[\w.+-]*", name)]
+    return [name for name in names if re.fullmatch(r"(figures/|capped/)?\w[\w.+-]*", name)]
 
 
 def _untouched(folder: Path) -> list[str]:

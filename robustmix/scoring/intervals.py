@@ -1,4 +1,4 @@
-"""95% intervals from resampling speakers, since one speaker's errors are not independent."""
+"""95% intervals from leaving out one speaker at a time, since a speaker's errors are not independent."""
 
 import math
 from collections.abc import Sequence
@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import ndtr, stdtrit
+from scipy.special import gammaincinv, ndtri, stdtrit
 
-FEW_SPEAKERS = 20
-"""Below this, reports warn that intervals are rough."""
+ALPHA = 0.05
 
-_DRAWS = 2000
+_FEWEST_SPEAKERS = 2.5
+"""Three who say about as much as each other. With fewer, no interval both holds and says anything."""
 
 Floats = NDArray[np.float64]
 
@@ -23,50 +23,80 @@ class Estimate(NamedTuple):
     low: float
     high: float
 
+    @classmethod
+    def around(cls, value: float, margin: float) -> "Estimate":
+        return cls(float(value), float(value - margin), float(value + margin))
+
 
 class Resampler:
-    """One fixed set of resamples of `speakers`, shared by every statistic, so that differences are paired.
+    """The jackknife over speakers whose references have these `lengths`.
 
-    A statistic is an array: its value on the real sample, then on each resample.
+    A statistic is an array: its value on all speakers, then without each in turn. Arithmetic on statistics
+    gives a statistic, so differences are paired.
     """
 
-    def __init__(self, speakers: int, seed: int = 0) -> None:
-        self.speakers = speakers
-        rng = np.random.default_rng(seed)
-        self._weights = np.ones((_DRAWS + 1, speakers), np.float32)
-        for row in self._weights[1:]:
-            row[:] = np.bincount(rng.integers(speakers, size=speakers), minlength=speakers)
+    def __init__(self, lengths: ArrayLike) -> None:
+        self._lengths = np.asarray(lengths, float)
+        self._total = float(self._lengths.sum())
+        # Kish's count, in which a few talkative speakers outweigh many quiet ones.
+        self.speakers = self._total**2 / max(float(self._lengths @ self._lengths), 1)
 
-    def rates(self, errors: ArrayLike, lengths: ArrayLike) -> Floats:
-        """The statistic "pooled percentage", from each speaker's totals."""
-        totals = (self._weights @ np.stack([errors, lengths], 1, dtype=np.float32)).astype(float)
-        totals[0] = np.sum(errors), np.sum(lengths)
+    @property
+    def gives_intervals(self) -> bool:
+        return self.speakers >= _FEWEST_SPEAKERS
+
+    def rates(self, errors: ArrayLike) -> Floats:
+        """The statistic "pooled percentage", from each speaker's total."""
+        errors = np.asarray(errors, float)
+        parts, wholes = errors.sum() - np.r_[0, errors], self._total - np.r_[0, self._lengths]
         with np.errstate(divide="ignore", invalid="ignore"):
-            return np.where(totals[:, 1] > 0, 100 * totals[:, 0] / totals[:, 1], np.nan)
+            return np.where(wholes > 0, 100 * parts / wholes, np.nan)
 
-    def estimate(self, statistic: Floats) -> Estimate:
-        """Hesterberg's expanded percentile interval; plain percentiles are too narrow with few speakers."""
-        resampled = statistic[1:][~np.isnan(statistic[1:])]
-        if self.speakers < 2 or not len(resampled):
-            return Estimate(float(statistic[0]), math.nan, math.nan)
-        tail = ndtr(math.sqrt(self.speakers / (self.speakers - 1)) * stdtrit(self.speakers - 1, 0.025))
-        low, high = np.quantile(resampled, [tail, 1 - tail], method="nearest")
-        return Estimate(float(statistic[0]), float(low), float(high))
+    def margin(self, statistic: Floats, alpha: float = ALPHA, percent: bool = True) -> float:
+        """Half of Student's interval. Not a number if there are too few speakers."""
+        if not self.gives_intervals or not np.isfinite(statistic).all():
+            return math.nan
+        variance = np.sum((statistic[1:] - statistic[0]) ** 2) * (1 - 1 / len(self._lengths))
+        if percent:
+            # A few speakers may agree by luck. Words still vary, and one more could always have been wrong.
+            share = min(abs(statistic[0]), 100)
+            by_word = share * (100 - share) / self._total
+            variance = max(variance, by_word) + 100 * (100 - share) / self._total**2
+        return float(stdtrit(self.speakers - 1, 1 - alpha / 2) * math.sqrt(variance))
+
+    def difference(self, statistic: Floats) -> Estimate:
+        """For percentages of either sign."""
+        return Estimate.around(statistic[0], self.margin(statistic))
+
+    def rate(self, statistic: Floats) -> Estimate:
+        """For an error rate, whose interval is skewed: that of a Poisson count with the same relative margin."""
+        value, deviation = float(statistic[0]), self.margin(statistic) / -ndtri(ALPHA / 2)
+        if not deviation > 0:
+            return Estimate.around(value, deviation)
+        # What one independent error is worth, in points.
+        step = deviation**2 / max(value, 100 / self._total)
+        low = step * gammaincinv(value / step, ALPHA / 2) if value else 0
+        return Estimate(value, float(low), float(step * gammaincinv(value / step + 1, 1 - ALPHA / 2)))
 
 
 def crossing(levels: Sequence[float], curve: Floats, threshold: float) -> Floats:
     """The statistic "level at which the curve first reaches `threshold` as the level falls".
 
-    `curve` is [levels, draws]. Between two levels the line is straight. Nothing is extrapolated: the
+    `curve` is [levels, samples]. Between two levels the line is straight. Nothing is extrapolated: the
     result is −∞ where the curve never gets there, and +∞ where it is above from the start.
     """
     order = np.argsort(levels)[::-1]
     falling, curve = np.asarray(levels, float)[order], curve[order]
     reached = curve >= threshold
-    after, draws = reached.argmax(0), np.arange(curve.shape[1])
+    after, samples = reached.argmax(0), np.arange(curve.shape[1])
     before = np.maximum(after - 1, 0)
     with np.errstate(divide="ignore", invalid="ignore"):
-        share = (curve[after, draws] - threshold) / (curve[after, draws] - curve[before, draws])
+        share = (curve[after, samples] - threshold) / (curve[after, samples] - curve[before, samples])
         level = falling[after] + share * (falling[before] - falling[after])
     level = np.where(after == 0, np.where(curve[0] == threshold, falling[0], np.inf), level)
     return np.where(reached.any(0), level, np.where(np.isnan(curve).all(0), np.nan, -np.inf))
+
+
+def crossing_interval(levels: Sequence[float], curve: Sequence[Estimate], threshold: float) -> Estimate:
+    """Where a curve reaches `threshold`, between the levels at which the two edges of its band do."""
+    return Estimate(*map(float, crossing(levels, np.array(curve), threshold)))
