@@ -17,8 +17,11 @@ from robustmix.corpus import Utterance
 from robustmix.files import write_text
 from robustmix.recognizers import Model
 from robustmix.results import store
-from robustmix.sweeps.curves import CLEAN, PAIRS, SNR_DB, TIR_DB, Condition
+from robustmix.results.curve_facts import CurveFacts
+from robustmix.sweeps.conditions import CLEAN, Condition
+from robustmix.sweeps.curves import PAIRS, SNR_DB, TIR_DB
 from robustmix.sweeps.judge import Judge
+from robustmix.sweeps.rescoring import add_models
 from robustmix.tables import write_table
 
 READY_TO_TRAIN = """
@@ -69,17 +72,22 @@ def make_results(folder: Path) -> None:
     """Two models, 13,000 utterances and 39 conditions each: over a million rows."""
     rng, text = random.Random(0), " ".join(prose(15))
     utterances = [Utterance(f"u{i}", "", 0, 1, 1, text, f"s{i % 500}", "FM"[i % 2]) for i in range(13_000)]
-    conditions = [CLEAN, *(Condition("talkers", pair, tir, pair[0]) for pair in PAIRS for tir in TIR_DB)]
-    conditions += [Condition("noise", name, snr) for name in ("babble", "white") for snr in SNR_DB]
+    pairs = {p: CurveFacts("talkers", "Talkers", "TIR (dB)", True, p[0], True, p[1]) for p in PAIRS}
+    noise = CurveFacts("noise", "Noise", "SNR (dB)", ratio=True)
+    conditions = [CLEAN, *(Condition(pair, tir, facts) for pair, facts in pairs.items() for tir in TIR_DB)]
+    conditions += [Condition(name, snr, noise) for name in ("babble", "white") for snr in SNR_DB]
     (folder / "results").mkdir()
     with store.opened(folder / "results", write=True) as results:
         about = {"corpus": "simulated", "synthetic": True, "notes": []}
         results.add_data(utterances, {"sets": 1}, about)
-        results.add_conditions(conditions)
+        for condition in conditions:
+            results.add_curve(condition.name, condition.facts, {})
         for model in ("first", "second"):
-            results.add_model(Judge(Model(model, lambda _: []), utterances, "en", False))
+            add_models(
+                results, [Judge(Model(model, lambda _: []), utterances, "en", False)], utterances, "en"
+            )
             for utterance in utterances:
-                cells = [c for c in conditions if c.sex in ("", utterance.sex)]
+                cells = [c for c in conditions if c.applies_to(utterance.sex)]
                 errors = [rng.randrange(2 + int(200 / (c.level + 20))) for c in cells]
                 rows = [
                     (

@@ -12,6 +12,7 @@ if not Path(__file__).with_name("hparams").exists():
 
 # Imported on first use, so that the command line can answer before numpy and torch have loaded.
 _HOMES = {
+    "Curve": "robustmix.sweeps.conditions",
     "load_recognizer": "robustmix.recognizers",
     "load_results": "robustmix.results.loading",
     "open_corpus": "robustmix.corpus",
@@ -20,6 +21,7 @@ _HOMES = {
     "sweep_phones": "robustmix.api",
     "mix": "robustmix.api",
     "score": "robustmix.api",
+    "rescore": "robustmix.api",
     "write_report": "robustmix.api",
     "prepare": "robustmix.api",
     "align": "robustmix.api",

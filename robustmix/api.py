@@ -1,93 +1,127 @@
 """The Python API. Each command of the command line is one function here."""
 
+import dataclasses
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from robustmix import audio, parallel, text
 from robustmix.audio import Samples
 from robustmix.audiobook.transcription import Passage, passages
-from robustmix.corpus import Corpus, Utterance, open_corpus, write_manifest
-from robustmix.corpus.formats import FACTS, facts
+from robustmix.corpus import Corpus, Utterance, open_corpus
 from robustmix.corpus.model import WHOLE
 from robustmix.corpus.splits import training_splits
 from robustmix.errors import InputError
-from robustmix.files import PathLike, claimed, write_json, write_text
-from robustmix.identity import digest, pin_settings, refuse_foreign, rewriting
-from robustmix.recognizers import Model, load_recognizer
+from robustmix.files import PathLike, claimed
+from robustmix.preparing import refuse_inside, start_manifests, write_splits
+from robustmix.recognizers import load_recognizer
 from robustmix.recognizers.loading import ModelLike
 from robustmix.results.loading import Results, load_results
-from robustmix.sweeps import mix_files
+from robustmix.results.report_files import refuse_foreign_report
+from robustmix.sweeps import mix_files, rescoring
+from robustmix.sweeps.conditions import Curve
+from robustmix.sweeps.curves import SweepOptions, refuse_idle
+from robustmix.sweeps.held_out import unheard
 from robustmix.sweeps.phone_pairs import PhoneOptions, run_phone_pairs
-from robustmix.sweeps.plan import Plan, SweepOptions
+from robustmix.sweeps.plan import Plan
 from robustmix.sweeps.playing import run_sweep
+from robustmix.text import NormaliserLike
 
 if TYPE_CHECKING:
     from robustmix.audiobook.builder import Summary
 
 logger = logging.getLogger(__name__)
 
+T = TypeVar("T")
+Several = T | Iterable[T]
 Data = Corpus | PathLike | None
 
 
-def _corpus(data: Data, options: dict[str, Any]) -> Corpus:
-    """Open `data`, taking the options that concern it out of `options`."""
-    given = {key: options.pop(key) for key in ("lexicon", "timings", "timit_protocol") if key in options}
-    corpus = data if isinstance(data, Corpus) else open_corpus(data, **given)
-    corpus.language = (options.pop("language", None) or corpus.language or "").lower() or None
-    return corpus
+def _corpus(
+    data: Data,
+    language: str | None = None,
+    lexicon: PathLike | None = None,
+    timings: PathLike | None = None,
+    timit_protocol: str = "full",
+) -> Corpus:
+    if not isinstance(data, Corpus):
+        data = open_corpus(data, lexicon=lexicon, timings=timings, timit_protocol=timit_protocol)
+    elif lexicon or timings or timit_protocol != "full":
+        raise InputError(
+            f"{data.name} is open already: give lexicon, timings and timit_protocol to open_corpus"
+        )
+    return dataclasses.replace(data, language=_language(language or data.language))
 
 
-def _models(models: Sequence[ModelLike], language: str | None, options: dict[str, Any]) -> Iterator[Model]:
-    """Takes the options that concern models at once, and loads the models when they are asked for."""
-    given = {key: options.pop(key) for key in ("device", "precision", "unit") if key in options}
-    names = options.pop("names", None) or [None] * len(models)
-    if len(names) != len(models):
-        raise InputError(f"{len(models)} models have {len(names)} names: give one each")
-    return (
-        load_recognizer(m, name=n, language=language, **given) for m, n in zip(models, names, strict=True)
-    )
+def _language(spelling: str | None) -> str | None:
+    return text.language_code(spelling) if spelling else None
 
 
 def _listed(value: Any) -> list[Any]:
-    return (
-        list(value)
-        if isinstance(value, Iterable) and not isinstance(value, str) and not callable(value)
-        else [value]
-    )
+    several = isinstance(value, Iterable) and not isinstance(value, str) and not callable(value)
+    return list(value) if several else [value]
+
+
+def _plan(corpus: Corpus, kind: Several[str | Curve], options: SweepOptions) -> Plan:
+    """Each of the options that is a list may be given as one value."""
+    sweeps = _listed(kind)
+    lists = {key: getattr(options, key) for key in ("tir", "pairs", "noise", "snr", "effects")}
+    listed: dict[str, Any] = {key: _listed(value) for key, value in lists.items() if value is not None}
+    if empty := [key for key, values in {"kind": sweeps, **listed}.items() if not values]:
+        raise InputError(f"{empty[0]} is an empty list: give at least one value")
+    options = dataclasses.replace(options, **listed)
+    refuse_idle(sweeps, options)
+    return Plan(corpus, sweeps, options)
 
 
 def sweep(
-    kind: str | Sequence[str],
-    models: ModelLike | Sequence[ModelLike],
+    kind: Several[str | Curve],
+    models: Several[ModelLike],
     data: Data,
     out: PathLike,
     *,
+    tir: Several[float] | None = None,
+    pairs: Several[str] | None = None,
+    noise: Several[PathLike] | None = None,
+    snr: Several[float] | None = None,
+    effects: Several[str] | None = None,
+    rooms: PathLike | None = None,
+    sets: int = 1,
+    seed: int = 0,
+    level: str = "rms",
+    names: Several[str] | None = None,
+    device: str | None = None,
+    precision: str | None = None,
+    unit: str | None = None,
+    language: str | None = None,
+    normaliser: NormaliserLike = None,
+    lexicon: PathLike | None = None,
+    timings: PathLike | None = None,
+    timit_protocol: str = "full",
     private: bool = False,
     command: str = "",
-    **options: Any,
 ) -> Results:
-    """Sweep "talkers", "noise" or "effects", write the report in `out`, and return the results.
+    """Sweep curves, or families of them by name, write the report in `out`, and return the results.
 
-    The options are the command line's: tir, pairs, noise, snr, effects, rooms, sets, seed, level, names,
-    device, precision, unit, language, lexicon, timit_protocol.
+    Utterances that any of the models was trained or chosen on are left out.
     """
-    corpus = _corpus(data, options)
-    recognizers = _models(_listed(models), corpus.language, options)
-    plan = Plan(corpus, _listed(kind), _sweep_options(options))
-    loaded = list(recognizers)
+    given = _listed(models)
+    labels = [None] * len(given) if names is None else _listed(names)
+    if not given or len(labels) != len(given):
+        raise InputError(f"{len(given)} models have {len(labels)} names: give at least one, and a name each")
+    corpus = _corpus(data, language, lexicon, timings, timit_protocol)
+    chosen: list[Any] = [tir, pairs, noise, snr, effects, rooms, sets, seed, level]
+    plan = _plan(corpus, kind, SweepOptions(*chosen))
+    loaded = [
+        load_recognizer(m, name=name, device=device, precision=precision, language=corpus.language, unit=unit)
+        for m, name in zip(given, labels, strict=True)
+    ]
+    plan = unheard(plan, loaded)
     with parallel.shared_folder(Path(out)):
-        run_sweep(plan, loaded, Path(out), command)
+        run_sweep(plan, loaded, Path(out), command, normaliser=normaliser)
         return write_report([out], out, private=private)
-
-
-def _sweep_options(options: dict[str, Any]) -> SweepOptions:
-    lists = [key for key in ("tir", "pairs", "noise", "snr", "effects") if options.get(key) is not None]
-    for key in lists:
-        options[key] = _listed(options[key])
-    return SweepOptions(**options)
 
 
 def sweep_phones(
@@ -95,28 +129,55 @@ def sweep_phones(
     data: Data,
     out: PathLike,
     *,
-    phones: Sequence[str] | None = None,
+    phones: Several[str] | None = None,
     mixtures: int = 2000,
     tir: float = 0.0,
+    seed: int = 0,
+    device: str | None = None,
+    precision: str | None = None,
+    unit: str | None = None,
+    language: str | None = None,
+    lexicon: PathLike | None = None,
+    timings: PathLike | None = None,
+    timit_protocol: str = "full",
     private: bool = False,
     command: str = "",
-    **options: Any,
 ) -> Results:
     """Run the phone-pair experiment. Its statistics are in the result's `phone_pairs`, by model."""
-    corpus = _corpus(data, options)
-    recognizers = _models([model], corpus.language, options)
-    plan = Plan(corpus, [], SweepOptions(**options))
-    loaded = next(recognizers)
+    corpus = _corpus(data, language, lexicon, timings, timit_protocol)
+    plan = Plan(corpus, [], SweepOptions(seed=seed))
+    loaded = load_recognizer(model, device=device, precision=precision, language=corpus.language, unit=unit)
+    plan = unheard(plan, [loaded])
+    options = PhoneOptions(None if phones is None else _listed(phones), int(mixtures), float(tir))
     with parallel.shared_folder(Path(out)):
-        run_phone_pairs(plan, loaded, PhoneOptions(phones, mixtures, tir), Path(out), command)
+        run_phone_pairs(plan, loaded, options, Path(out), command)
         return write_report([out], out, private=private)
 
 
-def mix(kind: str | Sequence[str], data: Data, out: PathLike, *, command: str = "", **options: Any) -> Path:
-    """Write the mixtures of a "talkers" or "noise" sweep as audio files, and return their manifest."""
-    if "effects" in _listed(kind):
-        raise InputError("only the talkers and noise sweeps can be written as files")
-    plan = Plan(_corpus(data, options), _listed(kind), _sweep_options(options))
+def mix(
+    kind: Several[str | Curve],
+    data: Data,
+    out: PathLike,
+    *,
+    tir: Several[float] | None = None,
+    pairs: Several[str] | None = None,
+    noise: Several[PathLike] | None = None,
+    snr: Several[float] | None = None,
+    effects: Several[str] | None = None,
+    rooms: PathLike | None = None,
+    sets: int = 1,
+    seed: int = 0,
+    level: str = "rms",
+    language: str | None = None,
+    lexicon: PathLike | None = None,
+    timings: PathLike | None = None,
+    timit_protocol: str = "full",
+    command: str = "",
+) -> Path:
+    """Write the mixtures that `sweep` would play as audio files, and return their manifest."""
+    chosen: list[Any] = [tir, pairs, noise, snr, effects, rooms, sets, seed, level]
+    plan = _plan(_corpus(data, language, lexicon, timings, timit_protocol), kind, SweepOptions(*chosen))
+    refuse_inside(Path(out), [data, *(plan.options.noise or ()), rooms], with_audio=True)
     with claimed(Path(out)):
         return mix_files.write_mixtures(plan, Path(out), command)
 
@@ -128,17 +189,41 @@ def score(
     name: str | None = None,
     unit: str = "word",
     language: str | None = None,
+    normaliser: NormaliserLike = None,
     private: bool = False,
 ) -> Results:
     """Score another engine's transcripts of the files that `mix` wrote in `folder`."""
     if not Path(folder).is_dir():
         raise InputError(f"{folder} does not exist")
     with claimed(Path(folder)):
-        mix_files.score_transcripts(Path(folder), Path(transcripts), name, unit, language)
+        mix_files.score_transcripts(
+            Path(folder), Path(transcripts), name, unit, _language(language), normaliser
+        )
         return write_report([folder], folder, private=private)
 
 
-def write_report(folders: Sequence[PathLike], out: PathLike, *, private: bool = False) -> Results:
+def rescore(
+    folder: PathLike,
+    out: PathLike,
+    *,
+    normaliser: NormaliserLike = None,
+    language: str | None = None,
+    data: Data = None,
+    private: bool = False,
+) -> Results:
+    """Score the outputs that are stored in `folder` again, into `out`, which may be the same folder.
+
+    No model runs. `data` gives other references for the same utterances.
+    """
+    corpus = None if data is None else _corpus(data)
+    families = {curve["family"] for curve in load_results(folder).conditions.values()}
+    with claimed(Path(out)):
+        refuse_foreign_report(Path(out), families)
+        rescoring.rescore(Path(folder), Path(out), normaliser, _language(language), corpus)
+        return write_report([out], out, private=private)
+
+
+def write_report(folders: Several[PathLike], out: PathLike, *, private: bool = False) -> Results:
     """Join the results stored in `folders` into one report in `out`."""
     from robustmix import report
 
@@ -151,9 +236,18 @@ def write_report(folders: Sequence[PathLike], out: PathLike, *, private: bool = 
     return results
 
 
-def prepare(data: Data, out: PathLike, **options: Any) -> list[Path]:
+def prepare(
+    data: Data,
+    out: PathLike,
+    *,
+    language: str | None = None,
+    lexicon: PathLike | None = None,
+    timings: PathLike | None = None,
+    timit_protocol: str = "full",
+) -> list[Path]:
     """Write a corpus as CSV manifests, and its training text, normalised, as train.txt."""
-    corpus = _corpus(data, options)
+    corpus = _corpus(data, language, lexicon, timings, timit_protocol)
+    refuse_inside(Path(out), [data], with_audio=False)
     splits = {name: corpus.split(name) for name in corpus.readers}
     trained_on: list[Utterance] = []
     if "train" in splits:
@@ -164,50 +258,36 @@ def prepare(data: Data, out: PathLike, **options: Any) -> list[Path]:
         with suppress(InputError):
             trained_on = training_splits(corpus).train
     with claimed(Path(out)):
-        _pin_manifests(splits, Path(out), "prepare")
-        sentences = "".join(text.normalise(u.text, corpus.language) + "\n" for u in trained_on)
-        return _write_splits(corpus, splits, Path(out), sentences)
+        start_manifests(splits, Path(out), "prepare")
+        sentences = [text.normalise(u.text, corpus.language) for u in trained_on]
+        return write_splits(corpus, splits, Path(out), sentences)
 
 
-def align(model: ModelLike, data: Data, out: PathLike, **options: Any) -> list[Path]:
+def align(
+    model: ModelLike,
+    data: Data,
+    out: PathLike,
+    *,
+    device: str | None = None,
+    precision: str | None = None,
+    language: str | None = None,
+    lexicon: PathLike | None = None,
+    timit_protocol: str = "full",
+) -> list[Path]:
     """Write a corpus as CSV manifests with phone times, found with a phone CTC model."""
     from robustmix.alignment import phone_times
 
-    corpus = _corpus(data, options)
+    corpus = _corpus(data, language, lexicon, None, timit_protocol)
+    refuse_inside(Path(out), [data], with_audio=False)
     splits = {name: corpus.split(name) for name in corpus.readers}
-    aligner = next(_models([model], corpus.language, options))
+    aligner = load_recognizer(model, device=device, precision=precision)
     with claimed(Path(out)):
-        _pin_manifests(splits, Path(out), f"align with {aligner.fingerprint}")
+        start_manifests(splits, Path(out), f"align with {aligner.fingerprint}")
         aligned = iter(
             phone_times.align(aligner, [u for utterances in splits.values() for u in utterances])[0]
         )
         timed = {name: [next(aligned) for _ in utterances] for name, utterances in splits.items()}
-        return _write_splits(corpus, timed, Path(out))
-
-
-def _manifest_name(split: str) -> str:
-    return "manifest.csv" if split == WHOLE else f"{split}.csv"
-
-
-def _pin_manifests(splits: dict[str, list[Utterance]], out: Path, job: str) -> None:
-    """Manifests are overwritten only by the same job on the same utterances."""
-    data = digest([(name, [u.id for u in utterances]) for name, utterances in splits.items()])
-    names = (*map(_manifest_name, splits), FACTS, "train.txt")
-    pin_settings(out / "job.json", {"job": job, "data": data}, names)
-    refuse_foreign(out, names, known=names)
-
-
-def _write_splits(
-    corpus: Corpus, splits: dict[str, list[Utterance]], out: Path, sentences: str = ""
-) -> list[Path]:
-    names = [*map(_manifest_name, splits), *(["train.txt"] if sentences else [])]
-    with rewriting(out, [*names, FACTS]):
-        write_json(out / FACTS, facts(corpus))
-        for name, utterances in splits.items():
-            write_manifest(out / _manifest_name(name), utterances)
-        if sentences:
-            write_text(out / "train.txt", sentences)
-    return [out / name for name in names]
+        return write_splits(corpus, timed, Path(out))
 
 
 def read_audio(path: PathLike) -> Samples:
@@ -215,23 +295,31 @@ def read_audio(path: PathLike) -> Samples:
     return audio.read(path)
 
 
-def transcribe(model: ModelLike, paths: PathLike | Sequence[PathLike], **options: Any) -> Iterator[Passage]:
+def transcribe(
+    model: ModelLike,
+    paths: Several[PathLike],
+    *,
+    device: str | None = None,
+    precision: str | None = None,
+    language: str | None = None,
+) -> Iterator[Passage]:
     """Transcribe files or folders of any length. A file over 20 s is cut in pauses into several passages."""
     files = audio.gather(_listed(paths))
-    recognizer = load_recognizer(model, **options)
+    recognizer = load_recognizer(model, device=device, precision=precision, language=_language(language))
     return (passage for path in files for passage in passages(recognizer, path))
 
 
 def build_corpus(
-    paths: PathLike | Sequence[PathLike],
-    book: PathLike | Sequence[PathLike],
+    paths: Several[PathLike],
+    book: Several[PathLike],
     model: ModelLike,
     out: PathLike,
     *,
     speaker: str = "unknown",
     sex: str = "",
     language: str | None = None,
-    **options: Any,
+    device: str | None = None,
+    precision: str | None = None,
 ) -> "Summary":
     """Add an audiobook to the corpus in `out`, labelled from the book's text."""
     from robustmix.audiobook import builder
@@ -240,6 +328,7 @@ def build_corpus(
     files, texts = audio.gather(_listed(paths)), [Path(path) for path in _listed(book)]
     files = [path for path in files if not path.resolve().is_relative_to(Path(out, "audio").resolve())]
     words = read_book(texts)
-    recognizer = load_recognizer(model, language=language, **options)
+    language = _language(language)
+    recognizer = load_recognizer(model, device=device, precision=precision, language=language)
     with claimed(Path(out)):
         return builder.add_book(files, words, texts[0].stem, recognizer, Path(out), speaker, sex, language)

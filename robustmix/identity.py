@@ -1,25 +1,34 @@
 """Is this the same run, and whose file is this? Every command asks here, and the answers come from contents."""
 
+import ast
 import hashlib
 import inspect
 import json
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
+import sys
+import textwrap
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager, suppress
-from functools import partial
+from enum import Enum
+from functools import cache, partial
+from logging import Logger
 from pathlib import Path
-from typing import Any
+from types import CodeType
+from typing import Any, TypeVar
 
 from robustmix.errors import InputError
 from robustmix.files import PathLike, read_json, write_json
+
+T = TypeVar("T")
 
 _WRITTEN = ".written.json"
 """In each output folder: the digest of each file as robustmix left it, or null while it is being written."""
 
 _READ_WHOLE = 1 << 30
 _BLOCK = 4096
-_DEEPEST = 12
+_DEEPEST = 60
 
 
 def digest(*parts: object) -> str:
@@ -51,45 +60,134 @@ def recordings_digest(paths: Sequence[PathLike]) -> str:
     return total.hexdigest()[:16]
 
 
-def describe(thing: Any, _within: tuple[int, ...] = ()) -> Any:
+def spread(items: Sequence[T], count: int) -> list[T]:
+    """Up to `count` items at even steps from the first to the last: the sample that a replay takes."""
+    if len(items) <= count:
+        return list(items)
+    return [items[step * (len(items) - 1) // (count - 1)] for step in range(count)]
+
+
+def describe(thing: Any) -> Any:
     """Any object as plain values that change when its arguments, its files or a user's code do.
 
     An object that holds caches or names files says what it is with an `identity` method. Call this before
     the object is used, as a user's may keep state.
     """
-    if thing is None or isinstance(thing, bool | str):
-        return thing
-    if isinstance(thing, int | float):
-        return float(thing) if abs(thing) < 2**53 else repr(thing)
-    if id(thing) in _within or len(_within) > _DEEPEST:
-        return "..."
-    inner = partial(describe, _within=(*_within, id(thing)))
-    if isinstance(thing, os.PathLike):
-        return _contents(Path(thing))
-    if hasattr(thing, "detach") and hasattr(thing, "shape") and not isinstance(thing, type):
-        thing = thing.detach().cpu().double().numpy()
-    if hasattr(thing, "tobytes") and hasattr(thing, "shape") and not isinstance(thing, type):
-        plain = thing.size <= 8 or thing.dtype.hasobject
-        return inner(thing.tolist()) if plain else digest(thing.shape, thing.tobytes())
-    if isinstance(thing, bytes):
-        return digest(thing)
-    if isinstance(thing, Mapping):
-        return {str(key): inner(value) for key, value in thing.items()}
-    if isinstance(thing, Set):
-        return sorted(map(inner, thing), key=repr)
-    if isinstance(thing, list | tuple | range):
-        return [inner(item) for item in thing]
-    if isinstance(thing, partial):
-        return {"code": inner(thing.func), "arguments": inner(thing.args), **inner(thing.keywords)}
-    if inspect.ismethod(thing):
-        return {"code": inner(thing.__func__), "object": inner(thing.__self__)}
-    if isinstance(thing, type) or inspect.isroutine(thing):
-        return _code(thing, inner)
-    if inspect.ismodule(thing):
-        return thing.__name__
-    if inspect.ismethod(getattr(thing, "identity", None)):
-        return {"code": inner(type(thing)), **inner(thing.identity())}
-    return {"code": inner(type(thing)), **inner(_state(thing))}
+    return _Describer()(thing)
+
+
+def fingerprint(*things: object) -> str:
+    """`describe`, as a digest."""
+    return fingerprints([things])[0]
+
+
+def fingerprints(things: Iterable[object]) -> list[str]:
+    """A digest of each. Files that they share are read once."""
+    contents = cache(_contents)
+    return [digest(json.dumps(_Describer(contents)(thing), sort_keys=True)) for thing in things]
+
+
+def parts_of(thing: object, kinds: tuple[type, ...]) -> list[Any]:
+    """The objects of those kinds that `thing` is made of, wherever `describe` would meet them."""
+    describer = _Describer(str, kinds)
+    describer(thing)
+    return describer.parts
+
+
+def _contents(path: Path) -> str:
+    """Of a file, or of the files in a folder that are not hidden, and how its subfolders divide them."""
+    if not path.is_dir():
+        return recordings_digest([path]) if path.is_file() else path.name
+    inside = (file.relative_to(path) for file in sorted(path.rglob("*")) if file.is_file())
+    files = [file for file in inside if not any(part.startswith((".", "__pycache__")) for part in file.parts)]
+    sizes = Counter(file.parent for file in files).values()
+    return digest(recordings_digest([path / file for file in files]), list(sizes))
+
+
+class _Describer:
+    def __init__(self, contents: Callable[[Path], str] = _contents, kinds: tuple[type, ...] = ()) -> None:
+        self.contents, self.kinds = contents, kinds
+        self.parts: list[Any] = []
+        self._depth = 0
+        # Each object is kept, or a later one could take its id.
+        self._seen: dict[int, tuple[object, Any]] = {}
+
+    def __call__(self, thing: Any) -> Any:
+        if thing is None or isinstance(thing, bool | str):
+            return thing
+        if isinstance(thing, int | float):
+            return float(thing) if abs(thing) < 2**53 else str(thing)
+        if id(thing) not in self._seen:
+            # What an object that holds itself finds there.
+            self._seen[id(thing)] = thing, "..."
+            if isinstance(thing, self.kinds):
+                self.parts.append(thing)
+            elif self._depth < _DEEPEST:
+                self._depth += 1
+                self._seen[id(thing)] = thing, self._compound(thing)
+                self._depth -= 1
+        return self._seen[id(thing)][1]
+
+    def _compound(self, thing: Any) -> Any:
+        if isinstance(thing, type) or inspect.isfunction(thing):
+            return self._code(thing)
+        if inspect.ismodule(thing):
+            return thing.__name__
+        if isinstance(thing, Enum | Logger):
+            return thing.name
+        if isinstance(thing, os.PathLike):
+            return self.contents(Path(thing))
+        if isinstance(thing, bytes):
+            return digest(thing)
+        if isinstance(thing, Mapping):
+            return {str(key): self(value) for key, value in thing.items()}
+        if isinstance(thing, Set):
+            return sorted(map(self, thing), key=repr)
+        if isinstance(thing, list | tuple | range):
+            return [self(item) for item in thing]
+        if isinstance(thing, partial):
+            given = {"arguments": thing.args, **thing.keywords}
+            return {"code": self(thing.func), **self(given if _installed(thing.func) else _with_paths(given))}
+        if inspect.ismethod(thing):
+            return {"code": self(thing.__func__), "object": self(thing.__self__)}
+        if inspect.isroutine(thing):
+            return self(getattr(thing, "__wrapped__", None) or getattr(thing, "__qualname__", type(thing)))
+        if hasattr(type(thing), "__array__"):
+            array = (thing.detach().cpu().double() if hasattr(thing, "detach") else thing).__array__()
+            plain = array.size <= 8 or array.dtype.hasobject
+            return self(array.tolist()) if plain else digest(array.shape, array.tobytes())
+        if inspect.ismethod(getattr(thing, "identity", None)):
+            if self.kinds:
+                self(_state(thing))
+            return {"code": self(type(thing)), **self(thing.identity())}
+        return {"code": self(type(thing)), **self(_state(thing))}
+
+    def _code(self, code: Any) -> Any:
+        """Installed code is known by its name, so that an upgrade strands no run, and a user's by its text."""
+        used: dict[str, Any] = {}
+        if inspect.isfunction(code):
+            for name, cell in zip(code.__code__.co_freevars, code.__closure__ or (), strict=True):
+                with suppress(ValueError):
+                    used[name] = cell.cell_contents
+        if _installed(code):
+            package = "" if _is_ours(code) else f"{str(code.__module__).partition('.')[0]} "
+            name = package + code.__qualname__
+            return {"name": name, **self(used)} if used else name
+        if isinstance(code, type):
+            members = {
+                key: getattr(value, "fget", None) or getattr(value, "func", None) or value
+                for key, value in vars(code).items()
+                if not key.startswith(("__", "_abc_")) or key in ("__init__", "__post_init__", "__call__")
+            }
+            return {"name": code.__name__, **self(_with_paths({"bases": code.__bases__, **members}))}
+        names = _names(code.__code__)
+        used |= {key: code.__globals__[key] for key in names if key in code.__globals__}
+        for key, module in list(used.items()):
+            if inspect.ismodule(module) and not _installed(module):
+                used[key] = {name: vars(module)[name] for name in names if name in vars(module)}
+        if code.__defaults__ or code.__kwdefaults__:
+            used["defaults"] = [*(code.__defaults__ or ()), *(code.__kwdefaults__ or {}).values()]
+        return {"text of its code": digest(_text(code)), **self(_with_paths(used))}
 
 
 def _state(thing: object) -> dict[str, Any]:
@@ -98,60 +196,50 @@ def _state(thing: object) -> dict[str, Any]:
     state |= getattr(thing, "__dict__", {})
     if not (state or hasattr(thing, "__dict__")):
         return {"value": re.sub(r" at 0x\w+", "", repr(thing))}
-    return state if _is_ours(type(thing)) else _with_paths(state)
+    return state if _installed(type(thing)) else _with_paths(state)
 
 
-def _with_paths(values: Mapping[str, Any]) -> dict[str, Any]:
-    """In a user's object, text that names a file or a folder stands for its contents."""
-
-    def names_a_path(value: object) -> bool:
-        return isinstance(value, str) and bool(value.strip("./\\")) and os.path.exists(value)  # noqa: PTH110
-
-    return {key: Path(value) if names_a_path(value) else value for key, value in values.items()}
-
-
-def _contents(path: Path) -> str:
-    files = sorted(path.rglob("*")) if path.is_dir() else [path]
-    return recordings_digest([file for file in files if file.is_file() and not file.name.startswith(".")])
+def _with_paths(value: Any) -> Any:
+    """In a user's objects and code, text that names a file or a folder stands for its contents."""
+    if type(value) is dict:
+        return {key: item if type(item) is dict else _with_paths(item) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return [_with_paths(item) if isinstance(item, str) else item for item in value]
+    names_a_path = isinstance(value, str) and value.strip("./\\") and os.path.exists(value)  # noqa: PTH110
+    return Path(value) if names_a_path else value
 
 
 def _is_ours(code: Any) -> bool:
     return str(getattr(code, "__module__", "")).partition(".")[0] == "robustmix"
 
 
-def _code(code: Any, inner: Any) -> Any:
-    """Installed code is known by its name, so that an upgrade strands no run, and a user's by its text."""
-    name = getattr(code, "__qualname__", type(code).__name__)
-    used: dict[str, Any] = {}
-    if inspect.isfunction(code):
-        with suppress(ValueError):
-            used |= inspect.getclosurevars(code).nonlocals
-    try:
-        place, source = inspect.getfile(code), inspect.getsource(code)
-    except (OSError, TypeError):
-        place, source = "", ""
-    if _is_ours(code) or "-packages" in place or place.startswith(str(Path(os.__file__).parent)):
-        return {"name": name, **inner(used)} if used else name
-    functions = [
-        f for f in (vars(code).values() if isinstance(code, type) else [code]) if inspect.isfunction(f)
-    ]
-    for function in functions:
-        names = function.__code__.co_names
-        used |= {key: function.__globals__[key] for key in names if key in function.__globals__}
-        if defaults := (function.__defaults__ or function.__kwdefaults__):
-            used[f"defaults of {function.__name__}"] = defaults, function.__kwdefaults__
-    if not source:
-        # Typed at a prompt, so only its compiled form is left.
-        compiled = [(f.__code__.co_code, f.__code__.co_names, f.__code__.co_consts) for f in functions]
-        source = re.sub(r"<code object .*?>", "", repr(compiled))
-    if isinstance(code, type) and code.__bases__ != (object,):
-        used["bases"] = code.__bases__
-    return {"name": name, "text": digest(source), **inner(_with_paths(used))} if functions or used else name
+def _installed(code: Any) -> bool:
+    """Whether a module, class or function is robustmix's, Python's or a library's, and not the user's own."""
+    name = code.__name__ if inspect.ismodule(code) else str(getattr(code, "__module__", ""))
+    place = getattr(sys.modules.get(name), "__file__", None) or ""
+    package = name.partition(".")[0]
+    return package == "robustmix" or package in sys.stdlib_module_names or "-packages" in place
 
 
-def fingerprint(*things: object) -> str:
-    """`describe`, as a digest."""
-    return digest(json.dumps(describe(things), sort_keys=True))
+def _names(code: CodeType) -> list[str]:
+    inner = (
+        name for constant in code.co_consts if isinstance(constant, CodeType) for name in _names(constant)
+    )
+    return [*code.co_names, *inner]
+
+
+def _text(function: Any) -> str:
+    """Without comments or layout. A lambda shares its line, and what was typed at a prompt has none."""
+    if function.__name__ != "<lambda>":
+        with suppress(OSError, SyntaxError):
+            return ast.unparse(ast.parse(textwrap.dedent(inspect.getsource(function.__code__))))
+    return _compiled(function.__code__)
+
+
+def _compiled(part: object) -> str:
+    if isinstance(part, CodeType):
+        return repr((part.co_code, part.co_names, list(map(_compiled, part.co_consts))))
+    return repr(sorted(map(repr, part)) if isinstance(part, frozenset) else part)
 
 
 def require_same(folder: Path, stored: dict[str, Any], wanted: dict[str, Any]) -> None:
@@ -209,7 +297,7 @@ def refuse_foreign(folder: Path, names: Iterable[str], known: Collection[str] = 
             continue
         if name not in written and name not in known:
             raise InputError(f"{path} exists and would be overwritten: move it away, or use another folder")
-        if written.get(name) and digest(path) != written[name]:
+        if written.get(name) and not (path.is_file() and digest(path) == written[name]):
             raise InputError(f"{path} has been edited and would be overwritten: move it away first")
 
 

@@ -131,7 +131,7 @@ def test_the_wrong_book_gives_no_corpus_and_transcripts_are_not_made_twice(tmp_p
         ).pieces
         == 7
     )
-    assert calls == [8, 1]
+    assert calls == [8, 7, 1]  # A function shows by a replay that it is the same.
 
 
 def test_a_minute_of_audio_is_not_stretched_over_five_words(tmp_path):

@@ -55,7 +55,7 @@ def test_at_a_higher_tir_the_rows_phone_is_the_louder_and_a_stop_loses_nothing(c
         robustmix.sweep_phones(stopping, corpus, tmp_path, **options)
     pairs = robustmix.sweep_phones(stopping, corpus, tmp_path, **options).phone_pairs["stopping"]
     assert (pairs.matrix("complete").to_numpy() == 100).all()
-    assert len(calls) == 1 + 8 + 1
+    assert len(calls) == 1 + 8 + 1 + 2  # A stop, and a replay of segments and of one pair.
 
 
 def test_what_cannot_be_mixed_says_what_to_do(corpus, tmp_path):

@@ -102,13 +102,13 @@ def test_a_stopped_sweep_shows_nothing_partial_and_resumes(tones, tmp_path):
         robustmix.load_results(tmp_path / "a")
     limit = None
     resumed = stored([flaky], tones, tmp_path / "a", tir=[0, 6])
-    assert calls == [5] * (24 + 2)  # Two utterances are played again, to see that the model is the same.
+    assert calls == [5] * 9 + [2] * 9 + [5] * 15  # Between them, the model shows that it is the same.
     pd.testing.assert_frame_equal(
         ordered(resumed), ordered(stored([flaky], tones, tmp_path / "b", tir=[0, 6]))
     )
     calls.clear()
     stored([flaky], tones, tmp_path / "a", tir=[0, 3, 6])
-    assert calls == [5, 5] + [2] * 24
+    assert calls == [2] * 24 + [2] * 24
 
 
 def test_other_settings_or_another_model_are_not_mixed_into_a_folder(tones, tmp_path):

@@ -22,7 +22,8 @@ from robustmix.corpus.model import WHOLE
 from robustmix.corpus.splits import training_splits
 from robustmix.errors import InputError
 from robustmix.files import file_stem, read_json, write_json
-from robustmix.identity import digest, pin_settings, refuse_foreign, rewriting
+from robustmix.identity import digest, refuse_foreign, rewriting, spread
+from robustmix.preparing import start_corpus
 from robustmix.recognizers import Model
 from robustmix.tables import write_table
 
@@ -36,6 +37,7 @@ _LEAST_FOUND = 0.1
 """If less than this share of the speech gets a label, the book or the language is wrong."""
 _LETTERS_A_SECOND = (3, 30)
 _LONGEST_JOIN_S = 1.5
+_REPLAYED = 16
 _TABLES = ("manifest.csv", "train.csv", "valid.csv", "test.csv", "dropped.csv")
 
 
@@ -86,7 +88,13 @@ def add_book(
         raise InputError(f"sex must be F or M, not {sex}")
     if model.unit != "word":
         raise InputError(f"{model.name} outputs phones, and matching a book needs words")
-    pin_settings(out / "job.json", {"job": "audiobook"}, (*_TABLES, "audio", "recordings", FACTS))
+    outputs = (*_TABLES, "audio", "recordings", "transcripts", FACTS)
+    start_corpus(out / "job.json", {"job": "audiobook"}, outputs, recordings)
+    stated = read_json(out / FACTS) if (out / FACTS).exists() else {}
+    if language and text.language_code(stated.get("language") or language) != language:
+        raise InputError(
+            f"{out / FACTS} gives the corpus another language: correct it, or use another folder"
+        )
     refuse_foreign(out, _TABLES)
     sources = {digest(path)[:10]: path for path in recordings}
     for stored in out.glob("recordings/*.json"):
@@ -124,21 +132,31 @@ def add_book(
             logger.warning("Nothing in %s matches %s", sources[key], title)
         else:
             _store(sources[key], key, pieces, words, out, speaker, parse_sex(sex))
-    if language or not (out / FACTS).exists():
-        write_json(out / FACTS, {"language": language})
+    if not stated.get("language"):
+        write_json(out / FACTS, stated | {"language": language})
     with rewriting(out, _TABLES):
         _write_manifests(out)
     return summary
 
 
 def _transcribed(model: Model, path: Path, spans: list[pauses.Span], cache: Path) -> list[str]:
-    """Transcripts are appended to `cache` as they come. A line that a kill cut short is made again."""
+    """Transcripts are appended to `cache` as they come. A line that a kill cut short is made again.
+
+    So is every line, if a model without a fingerprint now hears a sample of the spans otherwise.
+    """
     cache.parent.mkdir(exist_ok=True)
     with cache.open("a+b") as file:
         file.seek(0)
         whole = file.read().rpartition(b"\n")[0].splitlines()
         file.truncate(sum(len(line) + 1 for line in whole))
         done = {(start, stop): heard for start, stop, heard in map(json.loads, whole)}
+        if model.opaque or not model.fingerprint:
+            sample = spread([span for span in spans if span in done], _REPLAYED)
+            if [heard for batch in transcripts(model, path, sample) for heard in batch] != [
+                done[s] for s in sample
+            ]:
+                file.truncate(0)
+                done = {}
         pending = [span for span in spans if span not in done]
         with tqdm(desc=path.name, total=len(spans), initial=len(spans) - len(pending), disable=None) as bar:
             texts = (heard for batch in transcripts(model, path, pending) for heard in batch)

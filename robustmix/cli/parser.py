@@ -16,18 +16,10 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--data": {"required": True, "help": "a manifest or a corpus folder; demo is the synthetic demo corpus"},
     "--out": {"required": True, "metavar": "DIR", "help": "the output folder"},
     "--tir": {"nargs": "+", "type": float, "metavar": "DB", "help": "default: 0 to 30 in steps of 3"},
-    "--pairs": {
-        "nargs": "+",
-        "type": str.upper,
-        "choices": ["FF", "FM", "MF", "MM"],
-        "help": "the target's sex first",
-    },
+    "--pairs": {"nargs": "+", "help": "FF FM MF MM, the target's sex first (default: all)"},
     "--noise": {"nargs": "+", "help": "babble, white, pink or a folder (default: babble white)"},
     "--snr": {"nargs": "+", "type": float, "metavar": "DB", "help": "default: 40 30 20 10 5 0 -5 -10"},
-    "--effects": {
-        "nargs": "+",
-        "help": "speed vtlp shift reverb lowpass colouring telephone clipping (default: all)",
-    },
+    "--effects": {"nargs": "+", "help": "such as speed, reverb or telephone (default: all)"},
     "--rooms": {"metavar": "DIR", "help": "measured impulse responses, swept as one more effect"},
     "--sets": {"type": int, "metavar": "N", "help": "random mixtures of each utterance (default: 1)"},
     "--seed": {"type": int, "metavar": "N", "help": "default: 0"},
@@ -44,6 +36,9 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "metavar": "CODE",
         "help": "such as en or fi, for Whisper and numerals (default: the corpus's)",
     },
+    "--normaliser": {
+        "help": "a file of equivalences, py:module:function, or none (default: the language's rules)",
+    },
     "--lexicon": {"metavar": "FILE", "help": "a pronunciation dictionary, to give the words phones"},
     "--timings": {"metavar": "PATH", "help": "phone times: a CTM file, or a folder of TextGrid or PHN files"},
     "--timit_protocol": {"choices": ["full", "core"], "help": "TIMIT's test set (default: full)"},
@@ -56,24 +51,28 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 }
 _CORPUS = "--language --lexicon --timit_protocol"
 _RUNNING = "--device --precision"
-_SWEEPS = {
-    "talkers": ("a second talker, by sex and TIR", "--tir --pairs --level"),
-    "noise": ("noise, by SNR", "--noise --snr --level"),
-    "effects": ("each effect, by strength", "--effects --rooms"),
-}
+_CURVES = "--data --out --tir --pairs --noise --snr --effects --rooms --level --sets --seed"
+_CONDITIONS = "talkers (a second talker, by sex and TIR), noise (by SNR) or effects (each by strength)"
+_PHONES = "sweep phones"
 
 
 class _Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
         super().__init__(allow_abbrev=False, argument_default=argparse.SUPPRESS, **options)
 
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        # The phone-pair experiment has options of its own, so its two words are one command.
+        if args and list(args[:2]) == _PHONES.split():
+            args = [_PHONES, *args[2:]]
+        return super().parse_known_args(args, namespace)
+
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message} (see {self.prog} --help)")
 
 
-def _command(commands: Any, name: str, purpose: str, function: str, options: str, **fixed: str) -> _Parser:
+def _command(commands: Any, name: str, purpose: str, function: str, options: str) -> _Parser:
     parser = commands.add_parser(name, help=purpose, description=purpose)
-    parser.set_defaults(function=function, **fixed)
+    parser.set_defaults(function=function)
     for option in options.split():
         parser.add_argument(option, **_OPTIONS[option])
     return parser
@@ -85,30 +84,33 @@ def build_parser() -> argparse.ArgumentParser:
     for name, purpose in _RECIPES.items():
         commands.add_parser(name, help=purpose)
 
-    sweeps = commands.add_parser("sweep", help="measure models").add_subparsers(required=True, metavar="KIND")
-    mixes = commands.add_parser("mix", help="write a sweep's mixtures as audio files")
-    mixes_of = mixes.add_subparsers(required=True, metavar="KIND")
-    for kind, (purpose, own) in _SWEEPS.items():
-        shared = f"--data --out {own} --sets --seed {_CORPUS}"
-        parser = _command(
-            sweeps, kind, purpose, "sweep", f"{shared} --names {_RUNNING} --unit --private", kind=kind
-        )
-        parser.add_argument("models", nargs="+", metavar="MODEL", help=_MODEL)
-        if kind != "effects":
-            _command(mixes_of, kind, purpose, "mix", shared, kind=kind)
+    options = f"{_CURVES} {_CORPUS} --normaliser --names {_RUNNING} --unit --private"
+    parser = _command(commands, "sweep", "measure models", "sweep", options)
+    parser.add_argument("kind", metavar="CONDITIONS", help=f"{_CONDITIONS}; see also {_PHONES} --help")
+    parser.add_argument("models", nargs="+", metavar="MODEL", help=_MODEL)
+
     options = (
         f"--data --out --phones --mixtures --seed --timings --timit_protocol {_RUNNING} --unit --private"
     )
-    parser = _command(sweeps, "phones", "which phone wins when two collide", "sweep_phones", options)
+    parser = _command(commands, _PHONES, "which phone wins when two collide", "sweep_phones", options)
     parser.add_argument("model", metavar="MODEL", help=_MODEL)
     parser.add_argument("--tir", type=float, metavar="DB", help="default: 0")
 
+    purpose = "write a sweep's mixtures as audio files"
+    parser = _command(commands, "mix", purpose, "mix", f"{_CURVES} {_CORPUS}")
+    parser.add_argument("kind", metavar="CONDITIONS", help=_CONDITIONS)
+
     purpose = "score another engine's transcripts of mixed files"
-    parser = _command(commands, "score", purpose, "score", "--name --unit --language --private")
+    parser = _command(commands, "score", purpose, "score", "--name --unit --language --normaliser --private")
     parser.add_argument("folder", metavar="DIR", help="the folder that robustmix mix wrote")
     parser.add_argument(
-        "transcripts", metavar="TRANSCRIPTS", help="CSV, JSON Lines, 'ID words' lines, or a folder"
+        "transcripts", metavar="TRANSCRIPTS", help="a table, JSON, 'ID words' or trn lines, or a folder"
     )
+
+    purpose = "score stored outputs again, without running the models"
+    parser = _command(commands, "rescore", purpose, "rescore", "--out --normaliser --language --private")
+    parser.add_argument("folder", metavar="DIR", help="a folder of results, which --out may name too")
+    parser.add_argument("--data", help="take the references from this corpus (default: the stored ones)")
 
     parser = _command(
         commands, "report", "join stored results into one report", "write_report", "--out --private"

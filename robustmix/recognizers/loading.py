@@ -57,23 +57,24 @@ def load_recognizer(
 
 
 def _own(path: Path, device: str | None, precision: str) -> Model:
-    from robustmix.recognizers.folder import TRAINING_RECORD, find_model, fingerprint, load_model
+    from robustmix.recognizers.folder import TRAINING_RECORD, find_model, fingerprint, load_model, read_heard
 
     folder = find_model(path)
     transcriber = load_model(folder, parallel.device(device), precision)
     is_phone = transcriber.tokenizer.kind == "phone"
     record = folder.parent / TRAINING_RECORD
     details = read_json(record) if folder.name == "model" and record.exists() else {}
-    if details.get("fingerprint") != fingerprint(folder):
+    if details.get("fingerprint") != (contents := fingerprint(folder)):
         details = {}
     return Model(
         name=details.pop("name", path.resolve().name),
         recognizer=transcriber,
         unit="phone" if is_phone else "word",
-        fingerprint=fingerprint(folder),
+        fingerprint=contents,
         precision=precision,
         inventory=tuple(phones.fold(transcriber.tokenizer.labels[2:])) if is_phone else None,
         details=details,
+        heard=read_heard(folder),
     )
 
 

@@ -32,6 +32,10 @@ class Model:
     opaque: bool = False
     heard: Marks | None = field(default=None, compare=False, repr=False)
 
+    def __post_init__(self) -> None:
+        if self.unit not in ("word", "phone"):
+            raise InputError(f"unit must be word or phone, not {self.unit!r}")
+
     def __call__(self, arrays: list[Samples]) -> list[str]:
         texts = self.recognizer(arrays)
         if not isinstance(texts, list | tuple) or [isinstance(t, str) for t in texts] != [True] * len(arrays):

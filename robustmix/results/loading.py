@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +13,15 @@ import pandas as pd
 from robustmix.errors import InputError
 from robustmix.files import PathLike
 from robustmix.results import store
+from robustmix.results.pairing import same_signatures, same_sources
 from robustmix.results.phone_counts import PhonePairs
 
 CELL = ["model", "condition", "level_db"]
 
-_SIGNATURE_TOLERANCE = 2e-3
-
 
 @dataclass
-class Clip:
-    """A stored mixture, with each model's (reference, hypothesis, raw output)."""
+class StoredMixture:
+    """A mixture to listen to, with each model's (reference, hypothesis, raw output)."""
 
     utterance: str
     condition: str
@@ -37,10 +37,11 @@ class Results:
 
     counts: pd.DataFrame
     models: dict[str, dict[str, Any]]
-    conditions: dict[str, dict[str, str]]
+    conditions: dict[str, dict[str, Any]]
+    """The fields of each curve's `CurveFacts`."""
     about: list[dict[str, Any]]
     notes: list[str]
-    clips: list[Clip]
+    clips: list[StoredMixture]
     phone_pairs: dict[str, PhonePairs]
     sources: list[tuple[Path, dict[str, str]]] = field(repr=False)
     """Each folder, with the name that each of its models has here."""
@@ -68,19 +69,22 @@ class Results:
 def load_results(*folders: PathLike) -> Results:
     """Join the folders' results. Runs whose mixtures or references differ are refused."""
     joined = Results(pd.DataFrame(), {}, {}, [], [], [], {}, [])
-    tables, references, owners = [], [], dict[str, Any]()
+    tables, references, curves, owners = [], [], [], dict[str, Any]()
     paths = list({Path(folder).resolve(): Path(folder) for folder in folders}.values())
     for position, folder in enumerate(paths, 1):
         with store.opened(folder) as stored:
-            pinned = stored.facts("pinned")
+            if "data" not in (pinned := stored.facts("pinned")):
+                raise InputError(f"the sweep in {folder} has not finished: run its command again")
             names = {}
             for name, facts in stored.facts("model").items():
                 # Two folders may hold different models under one name, such as two runs of one YAML file.
-                clash = owners.setdefault(name, pinned[f"model {name}"]) != pinned[f"model {name}"]
+                known = [pinned[f"model {name}"][key] for key in (f"model named {name}", "precision")]
+                clash = owners.setdefault(name, known) != known
                 names[name] = f"{name} ({position})" if clash else name
                 joined.models[names[name]] = facts | ({"group": names[name]} if clash else {})
             joined.sources.append((folder, names))
-            joined.conditions |= stored.facts("condition")
+            joined.conditions |= {name: asdict(facts) for name, facts in stored.curves().items()}
+            curves += [(folder, pinned["data"], stored.sources())] if len(paths) > 1 else []
             joined.about += [about | pinned["data"] for about in stored.facts("about").values()]
             for name, whole in stored.facts("phone pairs").items():
                 label = f"{name} ({position})" if name in joined.phone_pairs else name
@@ -91,7 +95,9 @@ def load_results(*folders: PathLike) -> Results:
                 (joined.models[new], pinned[f"model {name}"]["set of references"], folder)
                 for name, new in names.items()
             ]
-    _require_paired(paths, tables, references)
+    _require_paired(paths, tables)
+    _require_same_curves(curves)
+    _require_same_scoring(references)
     counts = pd.concat([table for table in tables if len(table)] or tables, ignore_index=True)
     if len(tables) > 1:
         counts = counts.drop_duplicates([*store.KEY, *store.EDITS])
@@ -121,9 +127,9 @@ def _complete_counts(stored: store.Store, names: dict[str, str], sets: int, note
     table["model"] = table.model.map(names)
     sexes = pd.read_sql("SELECT sex FROM utterances", stored.connection).sex
     expected = {
-        name: (int((sexes == facts["sex"]).sum()) if facts["sex"] else len(sexes))
+        name: (int((sexes == facts.sex).sum()) if facts.sex else len(sexes))
         * (1 if name == "clean" else sets)
-        for name, facts in stored.facts("condition").items()
+        for name, facts in stored.curves().items()
     }
     whole = table.groupby(CELL)["set"].transform("size") == table.condition.map(expected)
     if not whole.all():
@@ -131,7 +137,7 @@ def _complete_counts(stored: store.Store, names: dict[str, str], sets: int, note
     return table[whole]
 
 
-def _clips(stored: store.Store, names: dict[str, str]) -> list[Clip]:
+def _clips(stored: store.Store, names: dict[str, str]) -> list[StoredMixture]:
     query = """SELECT reference, hypothesis, output FROM results JOIN "references" USING (model, utterance)
                WHERE (model, utterance, condition, level_db, "set") = (?, ?, ?, ?, 0)"""
     clips = []
@@ -140,16 +146,14 @@ def _clips(stored: store.Store, names: dict[str, str]) -> list[Clip]:
             new: stored.connection.execute(query, [name, *place]).fetchone() for name, new in names.items()
         }
         clips.append(
-            Clip(place[0], place[1], place[2], role, mp3, {name: t for name, t in found.items() if t})
+            StoredMixture(
+                place[0], place[1], place[2], role, mp3, {name: t for name, t in found.items() if t}
+            )
         )
     return clips
 
 
-def _require_paired(
-    folders: Sequence[Path],
-    tables: Sequence[pd.DataFrame],
-    references: Sequence[tuple[dict[str, Any], str, Path]],
-) -> None:
+def _require_paired(folders: Sequence[Path], tables: Sequence[pd.DataFrame]) -> None:
     seen: dict[tuple[str, float], tuple[Path, pd.DataFrame]] = {}
     for folder, table in zip(folders, tables, strict=True) if len(folders) > 1 else ():
         for cell, rows in table.drop_duplicates(store.KEY[1:]).groupby(["condition", "level_db"]):
@@ -158,18 +162,38 @@ def _require_paired(
             where = cell[0] + (f" at {cell[1]:g}" if math.isfinite(cell[1]) else "")
             if not rows[["speaker", "sex"]].equals(theirs[["speaker", "sex"]]):
                 cause = "utterances, speakers or sets"
-            elif (rows.signature - theirs.signature).abs().max() > _SIGNATURE_TOLERANCE:
-                cause = "audio, seed or level"
+            elif not same_signatures(rows.signature - theirs.signature):
+                cause = "audio, seed, meter or version of robustmix"
             else:
                 continue
             raise InputError(
                 f"{other} and {folder} cannot be paired: their mixtures differ ({where}: other {cause})"
             )
-    firsts: dict[str, tuple[str, Path]] = {}
+
+
+def _require_same_curves(curves: Sequence[tuple[Path, dict[str, Any], dict[str, dict[float, str]]]]) -> None:
+    """Signatures see only part of a mixture, and only the levels that two folders share."""
+    for (first, settings, ours), (second, others, theirs) in combinations(curves, 2):
+        for name in ours.keys() & theirs.keys():
+            shared = ours[name].keys() & theirs[name].keys()
+            alike = all(settings.get(key) == others.get(key) for key in ("seed", "sets", "level"))
+            if not (same_sources(ours[name], theirs[name]) and (shared or alike)):
+                raise InputError(
+                    f"{first} and {second} cannot be paired: their mixtures differ "
+                    f"({name}: other files, code, settings or version of robustmix)"
+                )
+
+
+def _require_same_scoring(references: Sequence[tuple[dict[str, Any], str, Path]]) -> None:
+    firsts: dict[str, tuple[str, str, Path]] = {}
     for facts, digest, folder in references:
         # Phone models that treat silence differently are shown side by side, and never subtracted.
-        expected, other = firsts.setdefault(
-            "word" if facts["unit"] == "word" else facts["scoring"], (digest, folder)
-        )
+        kind = "word" if facts["unit"] == "word" else facts["scoring"]
+        scoring, expected, other = firsts.setdefault(kind, (facts["scoring"], digest, folder))
+        if facts["scoring"] != scoring:
+            raise InputError(
+                f"{other} and {folder} cannot be paired: their normalisers or languages differ; "
+                "bring them to one with robustmix rescore"
+            )
         if digest != expected:
             raise InputError(f"{other} and {folder} cannot be paired: their references or languages differ")

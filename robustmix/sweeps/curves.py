@@ -1,36 +1,42 @@
-"""Test conditions: a transform pinned to one level."""
+"""The curves that come with robustmix, in families that a user asks for by name."""
 
-import math
 from collections.abc import Callable, Sequence
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from robustmix import augment
 from robustmix.augment import Talkers, Transform
 from robustmix.augment.noise import NoiseFolder, noise_source
-from robustmix.errors import InputError
+from robustmix.corpus import Utterance
+from robustmix.errors import InputError, some
 from robustmix.files import PathLike
-from robustmix.identity import digest
+from robustmix.sweeps.conditions import Curve
 
 PAIRS = ("FF", "FM", "MF", "MM")
 TIR_DB = tuple(range(0, 31, 3))
 SNR_DB = (40, 30, 20, 10, 5, 0, -5, -10)
 NOISES = ("babble", "white")
 
-Effect = tuple[str, Sequence[float], Callable[[float], Transform]]
-EFFECTS: dict[str, Effect] = {
-    "speed": ("Speed factor", (0.7, 0.8, 0.9, 1.1, 1.2, 1.3), augment.Speed),
-    "vtlp": ("Warp factor", (0.7, 0.8, 0.9, 1.1, 1.2, 1.3), augment.VTLP),
-    "shift": ("Shift (Hz)", (-200, -100, -50, 50, 100, 200), augment.SpectralShift),
-    "reverb": ("RT60 (s)", (0.2, 0.4, 0.7, 1.0, 1.5), lambda rt60_s: augment.Reverb(rt60_s=rt60_s)),
-    "lowpass": ("Cut-off (Hz)", (6000, 4000, 3000, 2000, 1000), lambda hz: augment.BandLimit(0, hz)),
-    "colouring": ("Depth (dB)", (6, 12, 18, 24), augment.Colouring),
-    "telephone": ("μ-law bits", (8, 6, 4, 3), augment.Telephone),
-    "clipping": ("Samples clipped (%)", (1, 5, 10, 30, 60), augment.Clipping),
-}
-ROOMS_AXIS, _ROOMS_WET = "Reverberant share", (0.25, 0.5, 0.75, 1.0)
-_LEVEL_LIMIT_DB = 100
+_Pair = partial(Curve, axis="TIR (dB)", ratio=True, talker=True, family="talkers", title="A second talker")
+_Noise = partial(Curve, axis="SNR (dB)", ratio=True, family="noise", title="Noise")
+_Effect = partial(Curve, family="effects", title="Effects")
+
+EFFECTS = (
+    _Effect("speed", (0.7, 0.8, 0.9, 1.1, 1.2, 1.3), augment.Speed, "Speed factor"),
+    _Effect("vtlp", (0.7, 0.8, 0.9, 1.1, 1.2, 1.3), augment.VTLP, "Warp factor"),
+    _Effect("shift", (-200, -100, -50, 50, 100, 200), augment.SpectralShift, "Shift (Hz)"),
+    _Effect("reverb", (0.2, 0.4, 0.7, 1.0, 1.5), lambda rt60_s: augment.Reverb(rt60_s=rt60_s), "RT60 (s)"),
+    _Effect("lowpass", (6000, 4000, 3000, 2000, 1000), lambda hz: augment.BandLimit(0, hz), "Cut-off (Hz)"),
+    _Effect("colouring", (6, 12, 18, 24), augment.Colouring, "Depth (dB)"),
+    _Effect("telephone", (8, 6, 4, 3), augment.Telephone, "μ-law bits"),
+    _Effect("clipping", (1, 5, 10, 30, 60), augment.Clipping, "Samples clipped (%)"),
+)
+
+Found = tuple[list[Curve], list[str]]
+"""Curves, and notes on them for the report."""
 
 
 class TalkersLacking(InputError):
@@ -38,32 +44,27 @@ class TalkersLacking(InputError):
 
 
 @dataclass(frozen=True)
-class Condition:
-    """It applies to targets of `sex`, or to all if that is empty. `source` fingerprints its files."""
+class SweepOptions:
+    """None means the default: the studies' levels, every pair that the data allows, every effect.
 
-    sweep: str
-    name: str
-    level: float
-    sex: str = ""
-    source: str = ""
-    transform: Transform = field(default=augment.Chain(()), compare=False)
+    `level` names the meter that measures speech.
+    """
 
-
-CLEAN = Condition("clean", "clean", math.inf)
-
-
-def _levels(given: Sequence[float] | None, default: Sequence[float]) -> list[float]:
-    levels = [float(level) + 0.0 for level in dict.fromkeys(default if given is None else given)]
-    if not levels or not all(abs(level) <= _LEVEL_LIMIT_DB for level in levels):
-        raise InputError(f"levels must be numbers within ±{_LEVEL_LIMIT_DB} dB")
-    return levels
+    tir: Sequence[float] | None = None
+    pairs: Sequence[str] | None = None
+    noise: Sequence[PathLike] | None = None
+    snr: Sequence[float] | None = None
+    effects: Sequence[str] | None = None
+    rooms: PathLike | None = None
+    sets: int = 1
+    seed: int = 0
+    level: str = "rms"
 
 
-def talker_conditions(
-    talkers: Talkers, tir_db: Sequence[float] | None, pairs: Sequence[str] | None, level: str
-) -> tuple[list[Condition], list[str]]:
-    """The conditions and notes on them. By default, every pair that the speakers allow."""
-    counts = {sex: talkers.count(sex) for sex in "FM"}
+def _talker_curves(utterances: Sequence[Utterance], pool: Talkers, options: SweepOptions) -> Found:
+    if any(utterance.sex and not utterance.speaker for utterance in utterances):
+        raise TalkersLacking("a talker sweep needs speaker labels, so that nobody is mixed with themselves")
+    counts = {sex: pool.count(sex) for sex in "FM"}
     have = f"{counts['F']} female and {counts['M']} male speakers"
     if not any(counts.values()):
         raise TalkersLacking("a talker sweep needs speakers labelled F or M, and the data has no sex labels")
@@ -72,74 +73,90 @@ def talker_conditions(
         raise TalkersLacking(
             "a talker sweep needs two speakers of known sex, and the data has one speaker only"
         )
-    for pair in pairs or ():
-        if pair.upper() not in possible:
+    pairs = list(dict.fromkeys(str(pair).upper() for pair in options.pairs or possible))
+    for pair in pairs:
+        if pair not in possible:
             raise InputError(f"pair {pair} cannot be made from {have}: choose from {', '.join(possible)}")
     notes = []
-    if not pairs and len(possible) < len(PAIRS):
+    if not options.pairs and len(possible) < len(PAIRS):
         notes.append(f"Only {', '.join(possible)} can be mixed from {have}.")
-    if unknown := talkers.count() - sum(counts.values()):
+    if unknown := pool.count() - sum(counts.values()):
         notes.append(f"Speakers of unknown sex take no part in the talker sweep: {unknown}.")
-    conditions = [
-        Condition("talkers", pair, tir, pair[0], transform=augment.AddTalker(talkers, tir, pair[1], level))
-        for pair in dict.fromkeys(pair.upper() for pair in pairs or possible)
-        for tir in _levels(tir_db, TIR_DB)
-    ]
-    return conditions, notes
+    levels = TIR_DB if options.tir is None else options.tir
+    add = partial(augment.AddTalker, level=options.level)
+    return [_Pair(p, levels, partial(add, sex=p[1]), sex=p[0], talker_sex=p[1]) for p in pairs], notes
 
 
-def noise_conditions(
-    talkers: Talkers, noises: Sequence[PathLike] | None, snr_db: Sequence[float] | None, level: str
-) -> tuple[list[Condition], list[str]]:
-    conditions, notes, names = [], [], {"clean", "rooms", *PAIRS, *EFFECTS}
-    levels = _levels(snr_db, SNR_DB)
-    for noise in dict.fromkeys(noises or NOISES):
-        name, source = str(noise), ""
-        transforms: list[Transform]
+def _noise_curves(_: Sequence[Utterance], pool: Talkers, options: SweepOptions) -> Found:
+    curves, notes = [], []
+    levels = SNR_DB if options.snr is None else options.snr
+    for noise in dict.fromkeys(options.noise or NOISES):
         if noise == "babble":
-            if talkers.count() < 2:
+            if pool.count() < 2:
                 raise InputError("babble needs other speakers, and the data has one speaker only: use white")
-            if talkers.count() < 5:
-                notes.append(f"Babble has four talkers but only {talkers.count() - 1} different voices.")
-            transforms = [augment.AddBabble(talkers, snr, level=level) for snr in levels]
-        else:
-            sound = noise_source(noise, "test")
-            if isinstance(sound, NoiseFolder):
-                name, source = _folder_name(sound.folder), _files_digest(sound.files)
-                if sound.silent:
-                    notes.append(
-                        f"Silent noise files left out: {len(sound.silent)} ({', '.join(sound.silent)})."
-                    )
-            transforms = [augment.AddNoise(sound, snr, level) for snr in levels]
-        if name in names:
-            raise InputError(f"two conditions would be named {name}: rename the folder {noise}")
-        names.add(name)
-        conditions += [
-            Condition("noise", name, snr, "", source, t) for snr, t in zip(levels, transforms, strict=True)
-        ]
-    return conditions, notes
-
-
-def effect_conditions(names: Sequence[str] | None, rooms: PathLike | None) -> list[Condition]:
-    conditions = []
-    for name in dict.fromkeys(names or EFFECTS):
-        if name not in EFFECTS:
-            raise InputError(f"unknown effect {name}: choose from {', '.join(EFFECTS)}")
-        _, strengths, make = EFFECTS[name]
-        conditions += [Condition("effects", name, float(s), transform=make(s)) for s in strengths]
-    if rooms:
-        measured = augment.Reverb(rooms, split="test")
-        for wet in _ROOMS_WET:
-            reverb = copy(measured)
-            reverb.wet = wet
-            conditions.append(Condition("effects", "rooms", wet, "", _files_digest(measured.files), reverb))
-    return conditions
+            if pool.count() < 5:
+                notes.append(f"Babble has four talkers but only {pool.count() - 1} different voices.")
+            curves.append(_Noise("babble", levels, partial(augment.AddBabble, level=options.level)))
+            continue
+        name, sound = str(noise), noise_source(noise, "test")
+        if isinstance(sound, NoiseFolder):
+            name = _folder_name(sound.folder)
+            if name in (*PAIRS, *(effect.name for effect in EFFECTS), "rooms"):
+                raise InputError(f"two conditions would be named {name}: rename the folder {noise}")
+            if sound.silent:
+                notes.append(f"Silent noise files left out: {len(sound.silent)} ({some(sound.silent)}).")
+        curves.append(_Noise(name, levels, partial(augment.AddNoise, sound, level=options.level)))
+    return curves, notes
 
 
 def _folder_name(folder: Path) -> str:
     folder = folder.resolve()
-    return folder.parent.name if folder.name == "test" else folder.stem
+    return (folder.parent.name if folder.name == "test" else folder.stem).strip()
 
 
-def _files_digest(files: Sequence[Path]) -> str:
-    return digest([(path.name, path.stat().st_size) for path in files])
+def _effect_curves(_: Sequence[Utterance], __: Talkers, options: SweepOptions) -> Found:
+    known = {effect.name: effect for effect in EFFECTS}
+    if unknown := [name for name in options.effects or () if name not in known]:
+        raise InputError(f"unknown effect {unknown[0]}: choose from {', '.join(known)}")
+    curves, notes = [known[name] for name in dict.fromkeys(options.effects or known)], []
+    if options.rooms:
+        measured = augment.Reverb(options.rooms, split="test")
+
+        def blended(wet: float) -> Transform:
+            reverb = copy(measured)
+            reverb.wet = wet
+            return reverb
+
+        curves.append(_Effect("rooms", (0.25, 0.5, 0.75, 1.0), blended, "Reverberant share"))
+        if others := measured.left_out:
+            notes.append(f"Files left out as not being room responses: {len(others)} ({some(others)}).")
+    return curves, notes
+
+
+class Family(NamedTuple):
+    curves: Callable[[Sequence[Utterance], Talkers, SweepOptions], Found]
+    options: tuple[str, ...]
+    """The fields of `SweepOptions` that choose its curves and levels."""
+
+
+FAMILIES = {
+    "talkers": Family(_talker_curves, ("tir", "pairs", "level")),
+    "noise": Family(_noise_curves, ("noise", "snr", "level")),
+    "effects": Family(_effect_curves, ("effects", "rooms")),
+}
+
+
+def family(name: object) -> Family:
+    if not isinstance(name, str) or name not in FAMILIES:
+        raise InputError(f"unknown sweep {name}: choose from {', '.join(FAMILIES)}")
+    return FAMILIES[name]
+
+
+def refuse_idle(sweeps: Sequence[str | Curve], options: SweepOptions) -> None:
+    """Refuse an option that none of the `sweeps` would obey."""
+    used = {key for sweep in sweeps if not isinstance(sweep, Curve) for key in family(sweep).options}
+    for name, other in FAMILIES.items():
+        for key in other.options:
+            value, default = getattr(options, key), getattr(SweepOptions, key)
+            if key not in used and value is not None and value != default:
+                raise InputError(f"{key} is an option of the {name} sweep, and would do nothing here")

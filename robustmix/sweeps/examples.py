@@ -10,7 +10,7 @@ from robustmix import audio
 from robustmix.audio import Samples
 from robustmix.corpus import Utterance
 from robustmix.results import store
-from robustmix.sweeps.curves import CLEAN, Condition
+from robustmix.sweeps.conditions import CLEAN, Condition
 from robustmix.sweeps.plan import Plan
 
 _IDEAL_S, _LONGEST_S = 3.0, 20.0
@@ -48,7 +48,7 @@ def add_examples(
     by_id = {utterance.id: utterance for utterance in utterances}
     chosen = []
     for curve in curves.values():
-        fitting = [u for u in utterances if curve[0].sex in ("", u.sex) and u.duration_s <= _LONGEST_S]
+        fitting = [u for u in utterances if curve[0].applies_to(u.sex) and u.duration_s <= _LONGEST_S]
         if fitting:
             example = min(fitting, key=lambda u: (abs(u.duration_s - _IDEAL_S), u.id))
             chosen += [(example, condition, "example") for condition in (CLEAN, *curve)]

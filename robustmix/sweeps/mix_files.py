@@ -2,9 +2,10 @@
 
 import dataclasses
 import math
-import re
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
@@ -14,66 +15,122 @@ from robustmix.audio import FULL_SCALE, SAMPLE_RATE, Samples
 from robustmix.augment.clip import fit_peak
 from robustmix.corpus import Utterance, open_corpus, write_manifest
 from robustmix.corpus.formats import FACTS, facts
-from robustmix.corpus.kaldi import read_pairs
-from robustmix.errors import InputError, some
-from robustmix.files import file_stem, json_items, read_json, read_text, write_json
-from robustmix.identity import digest, pin_settings, refuse_foreign, rewriting
+from robustmix.errors import InputError
+from robustmix.files import file_stem, read_json, write_json
+from robustmix.identity import digest, refuse_foreign, rewriting
 from robustmix.levels import mean_power
+from robustmix.preparing import start_corpus
 from robustmix.recognizers import Model
 from robustmix.results import store
-from robustmix.sweeps.curves import CLEAN, Condition
+from robustmix.results.curve_facts import CurveFacts
+from robustmix.results.pairing import UNKNOWN, same_signatures, same_sources
+from robustmix.results.report_files import refuse_foreign_report
+from robustmix.sweeps.conditions import CLEAN, Condition
 from robustmix.sweeps.examples import add_examples
 from robustmix.sweeps.judge import Judge
 from robustmix.sweeps.plan import Plan, Trial
+from robustmix.sweeps.rescoring import add_models, stored_trial
+from robustmix.sweeps.resuming import add_curve, other_mixtures
 from robustmix.tables import read_table
+from robustmix.text import NormaliserLike
+from robustmix.transcripts import read_transcripts
 
-_SETTINGS, _ABOUT = "mix.json", "about.json"
+FORMAT = 2
+
+_SETTINGS, _ABOUT, _MANIFEST = "mix.json", "about.json", "manifest.csv"
 _COLUMNS = ["source_id", "interferer_id", "condition", "level_db", "set", "signature"]
-_TERMINAL_COLOUR = re.compile(r"\x1b\[[\d;]*m")
-_ID_KEYS = ["id", "utt_id", "utterance", "audio", "audio_filepath", "wav", "path", "file", "filename"]
-_TEXT_KEYS = [
-    "pred_text",
-    "hypothesis",
-    "hyp",
-    "prediction",
-    "output",
-    "text",
-    "transcript",
-    "transcription",
-    "wrd",
-]
+_ROUNDING = 2.5 / FULL_SCALE
+"""By which a sample that another machine wrote may differ."""
+
+Curves = dict[str, tuple[CurveFacts, dict[float, str]]]
+"""Each curve's facts, and the fingerprint of the source of each of its levels."""
 
 
 def write_mixtures(plan: Plan, folder: Path, command: str = "") -> Path:
     """Write each mixture, and each clean utterance, as 16-bit WAV. The manifest comes last."""
-    cells = [[c.sweep, c.name, None if c is CLEAN else c.level, c.sex, c.source] for c in plan.conditions]
-    pin_settings(
-        folder / _SETTINGS,
-        plan.identity() | {"list of conditions": digest(cells)},
-        ("manifest.csv", "audio", FACTS, _ABOUT),
-    )
-    refuse_foreign(folder, ["manifest.csv"])
-    written, extra = [], []
-    for source in tqdm(plan.utterances, "mix", unit="utt", disable=None):
+    curves = {
+        name: {
+            "facts": dataclasses.asdict(curve.facts),
+            "sources": list(plan.sources(plan.at(name, curve.levels)).items()),
+        }
+        for name, curve in plan.curves.items()
+    }
+    cells = [
+        [c.facts.family, c.name, None if c is CLEAN else c.level, c.facts.sex, ""] for c in plan.conditions
+    ]
+    settings = plan.identity() | {"list of conditions": digest(cells)}
+    start_corpus(folder / _SETTINGS, settings, (_MANIFEST, "audio", FACTS, _ABOUT))
+    known = [
+        _ABOUT,
+        *[FACTS] * ((folder / FACTS).exists() and read_json(folder / FACTS) == facts(plan.corpus)),
+    ]
+    refuse_foreign(folder, [_MANIFEST, FACTS, _ABOUT], known)
+
+    labels = _labels(plan.conditions)
+    cases = {}
+    for source in plan.utterances:
         for condition, index in plan.cases(source):
-            clip, trial = plan.render(source, condition, index)
-            label = "clean" if condition is CLEAN else f"{condition.name}_{condition.level:g}dB_{index}"
+            label = "clean" if condition is CLEAN else f"{labels[condition]}_{index}"
             path = folder.absolute() / "audio" / file_stem(label) / f"{file_stem(f'{source.id}_{label}')}.wav"
-            samples, gain = clip.samples.copy(), clip.draws[-1]["gain"] if clip.draws else 1.0
-            gain *= fit_peak(samples)
-            if not path.exists():
-                audio.write(path, _exact_in_16_bits(samples, plan.load(source) * np.float32(gain)))
-            span = {"start": 0, "stop": len(samples), "rate": SAMPLE_RATE, "channel": None}
-            written.append(dataclasses.replace(source, id=path.stem, path=str(path), **span))
-            level = "" if condition is CLEAN else f"{condition.level:g}"
-            values = source.id, " ".join(trial.heard), condition.name, level, index, trial.signature
-            extra.append(dict(zip(_COLUMNS, values, strict=True)) | {"gain": gain})
-    write_json(folder / FACTS, facts(plan.corpus))
-    about = plan.description(command)
-    write_json(folder / _ABOUT, {"about": about, "identity": plan.identity(), "conditions": cells})
-    with rewriting(folder, ["manifest.csv"]):
-        write_manifest(folder / "manifest.csv", written, extra)
-    return folder / "manifest.csv"
+            cases[path] = source, condition, index
+    names = Counter(path.name.casefold() for path in cases)
+    if len(names) < sum(1 for source in plan.utterances for _ in plan.cases(source)):
+        raise InputError(
+            "two mixtures would have one file name: make IDs and curves' names differ in more than case"
+        )
+    # What is there already is checked before anything joins it.
+    order = sorted(cases, key=lambda path: not path.exists())
+    rows = {path: _write(plan, path, *cases[path]) for path in tqdm(order, "mix", unit="file", disable=None)}
+    with rewriting(folder, [_MANIFEST, FACTS, _ABOUT], known):
+        write_json(folder / FACTS, facts(plan.corpus))
+        made = {"format": FORMAT, "about": plan.description(command), "identity": plan.identity()}
+        write_json(folder / _ABOUT, made | {"curves": curves})
+        write_manifest(
+            folder / _MANIFEST, [rows[path][0] for path in cases], [rows[path][1] for path in cases]
+        )
+    return folder / _MANIFEST
+
+
+def _exact(level: float) -> str:
+    return f"{level:g}" if float(f"{level:g}") == level else repr(level)
+
+
+def _labels(conditions: Sequence[Condition]) -> dict[Condition, str]:
+    """A file's name has six digits of its level, and all of them where two levels share six."""
+    short = Counter((c.name, f"{c.level:g}") for c in conditions)
+    digits = {
+        c: f"{c.level:g}" if short[c.name, f"{c.level:g}"] == 1 else _exact(c.level) for c in conditions
+    }
+    return {c: f"{c.name}_{digits[c]}{'dB' * c.facts.ratio}" for c in conditions}
+
+
+def _write(
+    plan: Plan, path: Path, source: Utterance, condition: Condition, index: int
+) -> tuple[Utterance, dict[str, object]]:
+    """Write one mixture, or check the file that is there. Returns it, and its other cells in the manifest."""
+    clip, trial = plan.render(source, condition, index)
+    samples, target = clip.samples.copy(), plan.load(source)
+    gain = math.prod(drawn.get("gain", 1.0) for drawn in clip.draws) * fit_peak(samples)
+    if condition.facts.ratio and len(samples) == len(target):
+        samples = _exact_in_16_bits(samples, target * np.float32(gain))
+    if not path.exists():
+        audio.write(path, samples)
+    elif len(there := audio.read(path)) != len(samples) or np.abs(there - samples).max() > _ROUNDING:
+        raise other_mixtures(path.parents[2], condition.name)
+    written = dataclasses.replace(
+        source,
+        id=path.stem,
+        path=str(path),
+        start=0,
+        stop=len(samples),
+        rate=SAMPLE_RATE,
+        channel=None,
+        phones=clip.phones or source.phones,
+        phone_ends=clip.phone_ends,
+    )
+    level = "" if condition is CLEAN else _exact(condition.level)
+    values = source.id, " ".join(trial.heard), condition.name, level, index, trial.signature
+    return written, dict(zip(_COLUMNS, values, strict=True)) | {"gain": gain}
 
 
 def _exact_in_16_bits(mixture: Samples, target: Samples) -> Samples:
@@ -89,37 +146,33 @@ def _exact_in_16_bits(mixture: Samples, target: Samples) -> Samples:
 
 
 def score_transcripts(
-    folder: Path, transcripts: Path, name: str | None = None, unit: str = "word", language: str | None = None
+    folder: Path,
+    transcripts: Path,
+    name: str | None = None,
+    unit: str = "word",
+    language: str | None = None,
+    normaliser: NormaliserLike = None,
 ) -> None:
     """Store another engine's results in the folder that `write_mixtures` filled."""
-    if not (folder / _ABOUT).exists() or not (folder / "manifest.csv").exists():
+    if not all((folder / file).exists() for file in (_SETTINGS, _ABOUT, _MANIFEST)):
         raise InputError(f"{folder} is not a finished folder of robustmix mix")
-    made, corpus = read_json(folder / _ABOUT), open_corpus(folder / "manifest.csv")
-    conditions = {
-        (c[1], c[2]): Condition(c[0], c[1], math.inf if c[2] is None else c[2], *c[3:])
-        for c in made["conditions"]
-    }
+    made, corpus = read_json(folder / _ABOUT), open_corpus(folder / _MANIFEST)
+    curves = _curves(made, folder)
+    refuse_foreign_report(folder, {curve.family for curve, _ in curves.values()})
     files = {utterance.id: utterance for utterance in corpus.test()}
     columns = {column: [column] for column in ["id", *_COLUMNS]}
-    rows = {row["id"]: row for _, row in read_table(folder / "manifest.csv", columns, list(columns))}
-    sources = [
-        dataclasses.replace(files[i], id=row["source_id"]) for i, row in rows.items() if not row["level_db"]
-    ]
-    known = {source.id for source in sources}
-    trials = {}
-    for key, row in rows.items():
-        condition = conditions[row["condition"], float(row["level_db"]) if row["level_db"] else None]
-        place = row["source_id"], condition.sweep, condition.name, condition.level, int(row["set"])
-        heard = tuple(_split_ids(row["interferer_id"], known))
-        trials[key] = Trial(*place, heard, float(row["signature"]), condition.sweep == "talkers")
+    rows = list(read_table(folder / _MANIFEST, columns, list(columns)))
+    sources = {
+        row["source_id"]: dataclasses.replace(files[row["id"]], id=row["source_id"])
+        for _, row in rows
+        if row["condition"] == CLEAN.name
+    }
+    trials = {row["id"]: _trial(place, row, curves, sources) for place, row in rows}
 
-    outputs = _read_transcripts(transcripts, set(trials))
-    if all(outputs[key] == files[key].text for key in trials) and transcripts.suffix.lower() == ".csv":
-        raise InputError(
-            f"{transcripts} holds the references themselves: name the engine's column hypothesis"
-        )
+    outputs = read_transcripts(transcripts, set(trials), {key: files[key].text for key in trials})
     model = Model(name or transcripts.stem, lambda _: [], unit, digest(sorted(outputs.items())))
-    judge = Judge(model, sources, language or corpus.language, corpus.merge_silence)
+    utterances, language = list(sources.values()), language or corpus.language
+    judge = Judge(model, utterances, language, corpus.merge_silence, normaliser)
     first_set = {(t.utterance, t.condition, t.level): files[key] for key, t in trials.items() if not t.set}
 
     def written(utterance: Utterance, condition: Condition) -> Samples:
@@ -130,56 +183,54 @@ def score_transcripts(
             pinned := results.facts("pinned").get(f"model {model.name}")
         ) and model.fingerprint not in pinned.values():
             raise InputError(f"{folder} holds other transcripts named {model.name}: give these a --name")
-        results.add_data(sources, made["identity"], made["about"])
-        results.add_conditions(conditions.values())
-        results.add_model(judge)
+        results.add_data(utterances, made["identity"], made["about"])
+        _add_curves(results, curves, list(trials.values()))
+        add_models(results, [judge], utterances, language)
         results.insert("results", [judge.row(trial, outputs[key]) for key, trial in trials.items()])
-        add_examples(results, sources, list(conditions.values()), written)
+        conditions = [Condition(c, level, curve) for c, (curve, levels) in curves.items() for level in levels]
+        add_examples(results, utterances, conditions, written)
 
 
-def _split_ids(joined: str, known: set[str]) -> Iterator[str]:
-    """IDs are joined with spaces, and may hold spaces themselves."""
-    words = joined.split(" ") if joined else []
-    while words:
-        count = next((n for n in range(len(words), 0, -1) if " ".join(words[:n]) in known), 0)
-        if not count:
-            raise InputError(f"manifest.csv names an interferer that it does not hold: {joined}")
-        yield " ".join(words[:count])
-        words = words[count:]
+def _curves(made: dict[str, Any], folder: Path) -> Curves:
+    if made.get("format", 1) > FORMAT:
+        raise InputError(f"{folder} was mixed by a newer robustmix: upgrade to score it")
+    curves: Curves = {CLEAN.name: (CLEAN.facts, {CLEAN.level: UNKNOWN})}
+    for name, curve in made.get("curves", {}).items():
+        curves[name] = CurveFacts(**curve["facts"]), dict(curve["sources"])
+    # Format 1 listed conditions, with the clean one first.
+    for sweep, name, level, sex, _ in made.get("conditions", ())[1:]:
+        stored = CurveFacts.from_stored(name, {"sweep": sweep, "sex": sex})
+        curves.setdefault(name, (stored, {}))[1][level] = UNKNOWN
+    return curves
 
 
-def _read_transcripts(path: Path, wanted: set[str]) -> dict[str, str]:
-    outputs: dict[str, str] = {}
-    for place, label, text in _transcript_rows(path):
-        key = label if label in wanted else Path(label.replace("\\", "/")).name.removesuffix(".wav")
-        if key not in wanted:
-            raise InputError(f"{place}: {label} is not one of the mixtures")
-        if key in outputs:
-            raise InputError(f"{place}: duplicate ID {key}")
-        outputs[key] = _TERMINAL_COLOUR.sub("", text)
-    if missing := sorted(wanted - outputs.keys()):
+def _trial(place: str, row: Mapping[str, str], curves: Curves, sources: Mapping[str, Utterance]) -> Trial:
+    try:
+        (curve, levels), source = curves[row["condition"]], sources[row["source_id"]]
+        # Format 1 and spreadsheets keep only some of a level's digits.
+        level = given = float(row["level_db"] or "inf")
+        if given not in levels:
+            (level,) = (x for x in levels if math.isclose(x, given, rel_tol=1e-5))
+        index, signature = int(row["set"]), float(row["signature"])
+    except (KeyError, ValueError):
         raise InputError(
-            f"{path} has no transcript for {some(missing, 3)}; an empty one is a row with no words"
-        )
-    return outputs
+            f"{place} is not as robustmix mix wrote it, or its clean row is gone: mix again"
+        ) from None
+    joined = row["interferer_id"]
+    return stored_trial(source.id, row["condition"], level, index, joined, signature, curve.talker, sources)
 
 
-def _transcript_rows(path: Path) -> Iterator[tuple[str, str, str]]:
-    """A folder of .txt files, JSON Lines, a table with a header, or Kaldi's lines of an ID and words."""
-    if path.is_dir():
-        yield from ((str(file), file.stem, read_text(file)) for file in sorted(path.rglob("*.txt")))
-    elif path.suffix.lower() in (".json", ".jsonl"):
-        for place, item in json_items(path):
-            fields = {key.lower(): value for key, value in item.items()} if isinstance(item, dict) else {}
-            label, text = (
-                next((fields[k] for k in keys if k in fields), None) for keys in (_ID_KEYS, _TEXT_KEYS)
-            )
-            if not (isinstance(label, str) and isinstance(text, str)):
-                raise InputError(f"{place} needs an id and a text")
-            yield place, label, text
-    elif path.suffix.lower() in (".csv", ".tsv"):
-        columns = {"ID": _ID_KEYS, "text": _TEXT_KEYS}
-        for place, row in read_table(path, columns, list(columns), quoted=path.suffix.lower() == ".csv"):
-            yield place, row["ID"], row["text"]
-    else:
-        yield from ((place, label, text) for label, (place, text) in read_pairs(path).items())
+def _add_curves(results: store.Store, curves: Curves, trials: Sequence[Trial]) -> None:
+    """Results that the folder has already must be of these very mixtures."""
+    ours, gaps = {(t.utterance, t.condition, t.level, t.set): t.signature for t in trials}, defaultdict(list)
+    for row in results.connection.execute(
+        'SELECT utterance, condition, level_db, "set", signature FROM results'
+    ):
+        if row[:4] in ours:
+            gaps[row[1:3]].append(ours[row[:4]] - row[4])
+    stored = results.sources()
+    for name, (curve, sources) in curves.items():
+        same = all(same_signatures(gaps[name, level]) for level in sources)
+        if not (same and same_sources(sources, stored.get(name, {}))):
+            raise other_mixtures(results.folder, name)
+        add_curve(results, name, curve, sources)

@@ -16,14 +16,17 @@ from robustmix.audio import Samples
 from robustmix.augment.mixing import mix, to_length
 from robustmix.augment.talkers import Segment, phone_segments
 from robustmix.errors import InputError, some
-from robustmix.identity import digest
+from robustmix.identity import digest, require_same, spread
 from robustmix.levels import mean_power
 from robustmix.recognizers import Model
 from robustmix.recognizers.model import trained_on
 from robustmix.results import store
 from robustmix.results.phone_counts import SETS, PhonePairs, SegmentCounts
+from robustmix.results.report_files import refuse_foreign_report
 from robustmix.seeding import generator
+from robustmix.sweeps.held_out import require_held_out
 from robustmix.sweeps.plan import Plan
+from robustmix.sweeps.resuming import REPLAYED, needs_replay, other_outputs, renewing
 
 FEWEST_SEGMENTS = 10
 
@@ -46,8 +49,13 @@ class PhoneOptions:
     tir_db: float = 0.0
 
 
-def run_phone_pairs(plan: Plan, model: Model, options: PhoneOptions, folder: Path, command: str = "") -> None:
-    """Store the experiment's counts in `folder`, which the caller has claimed, pair by pair."""
+def run_phone_pairs(
+    plan: Plan, model: Model, options: PhoneOptions, folder: Path, command: str = "", *, renew: bool = False
+) -> None:
+    """Store the experiment's counts in `folder`, which the caller has claimed, pair by pair.
+
+    `renew` is as for `run_sweep`.
+    """
     if model.unit != "phone":
         raise InputError(f"{model.name} outputs words: train one with --tokens phone, or give --unit phone")
     if options.mixtures < 1 or not abs(options.tir_db) <= 100:
@@ -61,35 +69,45 @@ def run_phone_pairs(plan: Plan, model: Model, options: PhoneOptions, folder: Pat
                 f"choose from {' '.join(p for p, found in segments.items() if len(found) >= FEWEST_SEGMENTS)}"
             )
 
+    parallel.from_leader(lambda: require_held_out(plan, [model]))
+    parallel.from_leader(lambda: refuse_foreign_report(folder, ()))
+    pin, work = f"phones {model.name}", f"phone work {model.name}"
+
     def begin() -> dict[str, Any]:
         times = digest([(u.id, u.phones, u.phone_ends) for u in plan.utterances])
-        pinned = {"model": model.fingerprint, "precision": model.precision, "set of phone times": times}
         about = plan.description(command)
-        about["notes"] = [
-            *plan.notes,
-            *trained_on(model.name, model.details, (u.voice for u in plan.utterances)),
-        ]
+        about["notes"] += trained_on(model.name, model.details, (u.voice for u in plan.utterances))
         with store.opened(folder, write=True) as results:
             results.add_data(plan.utterances, plan.identity(), about)
-            results.pin(f"phones {model.name}", pinned | vars(options))
-            return results.facts(f"phone work {model.name}")
+            doubtful = needs_replay(results, pin, "model", model)
+            settings = {"set of phone times": times, **vars(options)}
+            if pinned := results.facts("pinned").get(pin):
+                require_same(folder, {key: pinned[key] for key in settings}, settings)
+            done = results.facts(work)
+            if doubtful and "alone" in done and not _same_outputs(plan, model, options, segments, done):
+                raise other_outputs(folder, model)
+            known = {"model": model.fingerprint, "precision": model.precision, "from contents": True}
+            results.put("pinned", pin, known | settings)
+            return done
 
     def keep(kind: str, items: dict[str, Any]) -> None:
         with store.opened(folder, write=True) as results:
             for name, value in items.items():
                 results.put(kind, name, value)
 
-    done, work = parallel.from_leader(begin), f"phone work {model.name}"
+    def forget() -> None:
+        query = (
+            "DELETE FROM facts WHERE kind = ? OR (kind, name) IN (VALUES ('pinned', ?), ('phone pairs', ?))"
+        )
+        with store.opened(folder, write=True) as results:
+            results.connection.execute(query, [work, pin, model.name])
+
+    done = parallel.from_leader(lambda: renewing(folder, begin, forget) if renew else begin())
     if "alone" not in done:
         done["alone"] = parallel.from_leader(lambda: _heard_alone(plan, model, segments))
         parallel.from_leader(lambda: keep(work, {"alone": done["alone"]}))
     counts = _segment_counts(done["alone"])
-    members = {
-        "complete": {phone: list(range(len(found))) for phone, found in segments.items()},
-        "stratified": {
-            p: [i for i, h in enumerate(heard) if p in h.split()] for p, heard in done["alone"].items()
-        },
-    }
+    members = _members(done["alone"])
     chosen = _choose(PhonePairs(counts, [], {}), wanted, segments, members["stratified"])
     pools = {(name, p): _Pool(plan, segments[p], members[name][p]) for name in SETS for p in chosen}
 
@@ -152,6 +170,34 @@ def _heard_alone(plan: Plan, model: Model, segments: dict[str, list[Segment]]) -
         for (phone, _), prediction in zip(batch, _predictions(model, sounds), strict=True):
             heard[phone].append(prediction)
     return heard
+
+
+def _members(alone: dict[str, list[str]]) -> dict[str, dict[str, list[int]]]:
+    """For each set and phone, the indices of its segments."""
+    return {
+        "complete": {phone: list(range(len(heard))) for phone, heard in alone.items()},
+        "stratified": {p: [i for i, h in enumerate(heard) if p in h.split()] for p, heard in alone.items()},
+    }
+
+
+def _same_outputs(
+    plan: Plan, model: Model, options: PhoneOptions, segments: dict[str, list[Segment]], done: dict[str, Any]
+) -> bool:
+    """Play segments of every phone from the whole test set again, and one pair's mixtures."""
+    alone = done["alone"]
+    if {p: len(heard) for p, heard in alone.items()} != {p: len(found) for p, found in segments.items()}:
+        return False
+    heard = [pair for p, found in segments.items() for pair in zip(found, alone[p], strict=True)]
+    sample = spread(heard, 10 * REPLAYED)
+    sounds = [plan.load(utterance)[start:stop].copy() for (utterance, start, stop), _ in sample]
+    if _predictions(model, sounds) != [prediction for _, prediction in sample]:
+        return False
+    cells = [cell for cell in done if cell != "alone"]
+    for cell in sorted(cells, key=lambda cell: cell.split()[1] == cell.split()[2])[:1]:
+        name, *pair = cell.split()
+        first, second = (_Pool(plan, segments[phone], _members(alone)[name][phone]) for phone in pair)
+        return list(_mixed(model, first, second, options, generator(plan.options.seed, cell))) == done[cell]
+    return True
 
 
 def _segment_counts(heard: dict[str, list[str]]) -> dict[str, SegmentCounts]:

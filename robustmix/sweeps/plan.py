@@ -1,41 +1,31 @@
 """What a sweep will play: utterances, conditions and sets, checked before any model runs."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import dataclasses
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, cached_property
 from importlib.metadata import PackageNotFoundError, version
+from itertools import groupby
+from numbers import Integral
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from robustmix import levels
 from robustmix.audio import Samples
-from robustmix.augment import Clip, Talkers
+from robustmix.augment import Clip, NoiseFolder, Reverb, Talkers
 from robustmix.corpus import AudioCache, Corpus, Utterance, screening
+from robustmix.corpus.marks import Marks, copies, marks
 from robustmix.errors import InputError, some
-from robustmix.files import PathLike
-from robustmix.identity import digest
+from robustmix.identity import digest, fingerprints, parts_of, recordings_digest
 from robustmix.seeding import generator
-from robustmix.sweeps import curves
-from robustmix.sweeps.curves import CLEAN, Condition
+from robustmix.sweeps.conditions import CLEAN, Condition, Curve
+from robustmix.sweeps.curves import SweepOptions, family
 
 LONGEST_S = 300
+HEARD = "trained or chosen on"
 
 _PATTERN = np.sin(np.arange(1 << 16, dtype=np.int64) ** 2 % 65521 * (2 * np.pi / 65521)).astype(np.float32)
-
-
-@dataclass(frozen=True)
-class SweepOptions:
-    """None means the default: the studies' levels, every pair that the data allows, every effect."""
-
-    tir: Sequence[float] | None = None
-    pairs: Sequence[str] | None = None
-    noise: Sequence[PathLike] | None = None
-    snr: Sequence[float] | None = None
-    effects: Sequence[str] | None = None
-    rooms: PathLike | None = None
-    sets: int = 1
-    seed: int = 0
-    level: str = "rms"
 
 
 class Trial(NamedTuple):
@@ -69,64 +59,122 @@ def _versions() -> str:
     return ", ".join(found)
 
 
+class _TestTalkers(Talkers):
+    def identity(self) -> dict[str, Any]:
+        """They are the plan's own utterances, which `Plan.identity` covers."""
+        return {}
+
+
+def _files(conditions: Iterable[Condition]) -> list[Path]:
+    holders = parts_of([c.transform for c in conditions], (NoiseFolder, Reverb, Talkers))
+    return list(dict.fromkeys(path for h in holders if not isinstance(h, Talkers) for path in h.files))
+
+
 class Plan:
     def __init__(
         self,
         corpus: Corpus,
-        sweeps: Sequence[str],
+        sweeps: Sequence[str | Curve],
         options: SweepOptions,
         utterances: Sequence[Utterance] | None = None,
         load: AudioCache | None = None,
+        *,
+        heard: Marks | None = None,
     ) -> None:
-        """`utterances` default to the corpus's test split."""
-        if options.sets < 1:
-            raise InputError("sets must be at least 1")
+        """`sweeps` are curves and names of families. `utterances` default to the corpus's test split.
+
+        Those that are among the recordings which `heard` marks are left out.
+        """
+        if not isinstance(options.sets, Integral) or options.sets < 1:
+            raise InputError("sets must be a whole number, at least 1")
+        if not isinstance(options.seed, Integral):
+            raise InputError("seed must be a whole number")
         levels.meter(options.level)
-        self.corpus, self.options, self.load = corpus, options, load or AudioCache()
+        self.corpus, self.sweeps, self.options, self.load = corpus, sweeps, options, load or AudioCache()
         utterances = sorted(corpus.test() if utterances is None else utterances, key=lambda u: u.id)
         screening.refuse_longer(utterances, LONGEST_S, "a sweep")
         # Once before the audio is decoded, so that a wrong option is named at once.
-        self.conditions, self.notes = self._conditions(utterances, sweeps)
-        self.utterances, silent, self._checksum = screening.sounding(utterances, self.load)
-        if silent:
-            self.conditions, self.notes = self._conditions(self.utterances, sweeps)
-        self.notes += silent
+        remarks = self._set_curves(utterances)
+        self.left_out = list(corpus.notes)
+        """The notes that name what takes no part."""
+        kept = utterances
+        if heard is not None:
+            known = copies(marks(map(self.load, utterances)), heard) >= 0
+            kept, notes = without(kept, {u.id for u, k in zip(kept, known, strict=True) if k}, "the model")
+            self.left_out += notes
+        self.utterances, silent, self._checksum = screening.sounding(kept, self.load)
+        self.left_out += silent
+        if len(self.utterances) < len(utterances):
+            remarks = self._set_curves(self.utterances)
+        self.notes = [*remarks, *self.left_out, *self._notes_on_labels()]
+        self._ids = {utterance.id for utterance in self.utterances}
+        self._recordings_digest = cache(recordings_digest)
+
+    def _notes_on_labels(self) -> Iterator[str]:
         if blank := [u.id for u in self.utterances if not (u.text or u.phones)]:
-            self.notes.append(
-                f"Empty transcripts, against which every word is an insertion: {len(blank)} ({some(blank)})."
-            )
+            yield f"Empty transcripts, against which every word is an insertion: {len(blank)} ({some(blank)})."
         if not all(utterance.speaker for utterance in self.utterances):
-            self.notes.append(
+            yield (
                 "Utterances without a speaker label count as a speaker each, so intervals may be too narrow "
                 "and babble may hold the target's own voice."
             )
 
-    def _conditions(
-        self, utterances: Sequence[Utterance], sweeps: Sequence[str]
-    ) -> tuple[list[Condition], list[str]]:
-        options, talkers = self.options, Talkers(utterances, self.load)
-        found, notes = [CLEAN], []
-        for sweep in dict.fromkeys(sweeps):
-            if sweep == "talkers":
-                if any(utterance.sex and not utterance.speaker for utterance in utterances):
-                    raise curves.TalkersLacking(
-                        "a talker sweep needs speaker labels, so that nobody is mixed with themselves"
-                    )
-                more, remarks = curves.talker_conditions(talkers, options.tir, options.pairs, options.level)
-            elif sweep == "noise":
-                more, remarks = curves.noise_conditions(talkers, options.noise, options.snr, options.level)
-            elif sweep == "effects":
-                more, remarks = curves.effect_conditions(options.effects, options.rooms), []
+    def _set_curves(self, utterances: Sequence[Utterance]) -> list[str]:
+        self._talkers = _TestTalkers(utterances, self.load)
+        self.curves: dict[str, Curve] = {}
+        notes = []
+        for sweep in {s if isinstance(s, str) else id(s): s for s in self.sweeps}.values():
+            if isinstance(sweep, Curve):
+                found = [sweep]
             else:
-                raise InputError(f"unknown sweep {sweep}: choose from talkers, noise, effects")
-            found += more
-            notes += remarks
-        return found, notes
+                found, remarks = family(sweep).curves(utterances, self._talkers, self.options)
+                notes += remarks
+            for curve in found:
+                # Statistics name the clean rate of each sex's targets in the same way.
+                if curve.name in (*self.curves, CLEAN.name, f"{CLEAN.name} F", f"{CLEAN.name} M"):
+                    raise InputError(
+                        f"two conditions would be named {curve.name}: rename the curve or folder"
+                    )
+                if curve.sex and not self._talkers.count(curve.sex):
+                    raise InputError(
+                        f"curve {curve.name} is for speakers labelled {curve.sex}: there are none"
+                    )
+                self.curves[curve.name] = curve
+        self.conditions = [CLEAN, *(c for v in self.curves.values() for c in self.at(v.name, v.levels))]
+        return notes
+
+    def at(self, curve: str, wanted: Iterable[float]) -> list[Condition]:
+        """One of the plan's curves at any levels."""
+        return [self.curves[curve].at(level, self._talkers) for level in wanted]
+
+    def sources(self, conditions: Sequence[Condition]) -> dict[float, str]:
+        """For each level of one curve, a fingerprint of what its transform is made from.
+
+        For a user's curve that is code, arguments and files. For robustmix's own it is the files alone, so that
+        an upgrade strands no results, and signatures show whether it changed the mixtures.
+        """
+        if any(self.curves[conditions[0].name] is sweep for sweep in self.sweeps):
+            found = fingerprints([condition.transform for condition in conditions])
+            return {condition.level: one for condition, one in zip(conditions, found, strict=True)}
+        files = _files(conditions)
+        classes = [len(list(group)) for _, group in groupby(files, lambda path: path.parent)]
+        return dict.fromkeys(
+            (c.level for c in conditions), digest(self._recordings_digest(tuple(files)), classes)
+        )
+
+    @property
+    def recordings(self) -> list[Path]:
+        """The files of noise and rooms that are played."""
+        return _files(self.conditions)
+
+    @cached_property
+    def marks(self) -> Marks:
+        return marks(map(self.load, self.utterances))
 
     def cases(self, utterance: Utterance) -> Iterator[tuple[Condition, int]]:
         """Each condition that applies to the utterance, with each set."""
         for condition in self.conditions:
-            if condition.sex in ("", utterance.sex):
+            if condition.applies_to(utterance.sex):
                 for index in range(1 if condition is CLEAN else self.options.sets):
                     yield condition, index
 
@@ -134,9 +182,19 @@ class Plan:
         """The level stays out of the random key, so the same interferer comes at every level."""
         rng = generator(self.options.seed, index, utterance.id, condition.name)
         clip = condition.transform(Clip.of(utterance, self.load(utterance)), rng)
+        samples = np.asarray(clip.samples if isinstance(clip, Clip) else (), np.float32)
+        if samples.ndim != 1 or not len(samples) or not np.isfinite(samples.dot(samples)):
+            raise InputError(
+                f"the transform of {condition.name} at {condition.level:g} must return a Clip of finite mono "
+                f"samples, and did not for {utterance.id}: return clip.after(name, samples)"
+            )
+        if samples is not clip.samples:
+            clip = dataclasses.replace(clip, samples=samples)
         heard = tuple(name for drawn in clip.draws for name in drawn.get("utterances", ()))
-        place = utterance.id, condition.sweep, condition.name, condition.level, index
-        return clip, Trial(*place, heard, signature(clip.samples), condition.sweep == "talkers")
+        if condition.facts.talker and not self._ids.issuperset(heard):
+            raise InputError(f"curve {condition.name} must take its talker from the talkers that it is given")
+        place = utterance.id, condition.facts.family, condition.name, condition.level, index
+        return clip, Trial(*place, heard, signature(samples), condition.facts.talker and bool(heard))
 
     def identity(self) -> dict[str, Any]:
         """What must stay the same for results in one folder to belong together."""
@@ -144,8 +202,8 @@ class Plan:
             "data": digest(
                 [(u.id, u.length, u.speaker, u.sex, u.text) for u in self.utterances], self._checksum
             ),
-            "seed": self.options.seed,
-            "sets": self.options.sets,
+            "seed": int(self.options.seed),
+            "sets": int(self.options.sets),
             "level": self.options.level,
         }
 
@@ -153,7 +211,16 @@ class Plan:
         return {
             "corpus": self.corpus.name,
             "synthetic": self.corpus.synthetic,
-            "notes": self.notes,
+            "notes": list(self.notes),
             "command": command,
             "versions": _versions(),
         }
+
+
+def without(utterances: Sequence[Utterance], heard: set[str], who: str) -> tuple[list[Utterance], list[str]]:
+    """The utterances whose IDs are not in `heard`, and the note that names the others."""
+    if not (kept := [utterance for utterance in utterances if utterance.id not in heard]):
+        raise InputError(
+            f"{who} was {HEARD} every utterance of the data: give a test set that it has not heard"
+        )
+    return kept, screening.left_out(sorted(heard), f"ones that {who} was {HEARD}")

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import islice
+from functools import partial
 from pathlib import Path
 
 from tqdm import tqdm
@@ -14,9 +14,14 @@ from robustmix.corpus import Utterance
 from robustmix.errors import InputError
 from robustmix.recognizers import Model
 from robustmix.results import store
+from robustmix.results.report_files import refuse_foreign_report
+from robustmix.sweeps import resuming
 from robustmix.sweeps.examples import store_examples
+from robustmix.sweeps.held_out import NOT_HELD_OUT, require_held_out
 from robustmix.sweeps.judge import Judge
 from robustmix.sweeps.plan import Plan
+from robustmix.sweeps.rescoring import add_models
+from robustmix.text import NormaliserLike
 
 _HELD_SAMPLES = 600 * SAMPLE_RATE
 """At most this much mixed audio exists at once."""
@@ -25,26 +30,44 @@ Rows = list[tuple[object, ...]]
 Finished = dict[tuple[str, str], set[tuple[str, float]]]
 
 
-def run_sweep(plan: Plan, models: Sequence[Model], folder: Path, command: str = "") -> None:
-    """Store each model's result for each mixture in `folder`, which the caller has claimed."""
+def run_sweep(
+    plan: Plan,
+    models: Sequence[Model],
+    folder: Path,
+    command: str = "",
+    *,
+    normaliser: NormaliserLike = None,
+    held_out: bool = True,
+    renew: bool = False,
+) -> None:
+    """Store each model's result for each mixture in `folder`, which the caller has claimed.
+
+    Unless `held_out` is false, a plan that plays a model what it was trained or chosen on is refused.
+    With `renew`, results of format 1 that cannot be added to are moved to a subfolder in place of a refusal.
+    """
     names = [model.name for model in models]
     if repeated := [name for name in names if names.count(name) > 1]:
         raise InputError(f"two models are named {repeated[0]}: give each a name with --names")
-    judges = [
-        Judge(model, plan.utterances, plan.corpus.language, plan.corpus.merge_silence) for model in models
-    ]
+    corpus, about = plan.corpus, plan.description(command)
+    judges = [Judge(m, plan.utterances, corpus.language, corpus.merge_silence, normaliser) for m in models]
+    if held_out:
+        parallel.from_leader(lambda: require_held_out(plan, models))
+    else:
+        about["notes"].append(NOT_HELD_OUT)
+    parallel.from_leader(lambda: refuse_foreign_report(folder, {c.facts.family for c in plan.conditions}))
 
     def begin() -> Finished:
         with store.opened(folder, write=True) as results:
-            results.add_data(plan.utterances, plan.identity(), plan.description(command))
-            results.add_conditions(plan.conditions)
-            for judge in judges:
-                results.add_model(judge)
-                if judge.model.opaque:
-                    _require_same_outputs(plan, judge.model, results)
-            return results.finished()
+            results.add_data(plan.utterances, plan.identity(), about)
+            conditions, finished = resuming.add_curves(plan, results), results.finished()
+            for model in models:
+                done = [utterance for name, utterance in finished if name == model.name]
+                resuming.require_same_model(plan, model, results, conditions, done)
+            add_models(results, judges, plan.utterances, corpus.language)
+            return finished
 
-    finished = parallel.from_leader(begin)
+    renewed = partial(resuming.renewing, folder, begin, (folder / store.FILE).unlink)
+    finished = parallel.from_leader(renewed if renew else begin)
     pending = [u for u in plan.utterances if any(_missing(plan, u, name, finished) for name in names)]
     # Longest first: memory peaks at once, and processes that work side by side get similar loads.
     pending.sort(key=lambda utterance: -utterance.length)
@@ -85,20 +108,8 @@ def _storing(folder: Path) -> Iterator[Callable[[Rows], None]]:
             commit()
 
 
-def _require_same_outputs(plan: Plan, model: Model, results: store.Store) -> None:
-    """Before a sweep resumes, play a few stored mixtures again, to learn whether the model is the same."""
-    stored = ((u, found) for u in plan.utterances if (found := results.outputs(model.name, u.id)))
-    for utterance, found in islice(stored, 2):
-        cases = [(c, i) for c, i in plan.cases(utterance) if not i and (c.name, c.level, i) in found][:32]
-        heard = model([plan.render(utterance, *case)[0].samples for case in cases])
-        if heard != [found[condition.name, condition.level, index] for condition, index in cases]:
-            raise InputError(
-                f"{results.folder} holds other outputs of a model named {model.name}: use another name or folder"
-            )
-
-
 def _missing(plan: Plan, utterance: Utterance, model: str, finished: Finished) -> set[tuple[str, float]]:
-    cells = {(c.name, c.level) for c in plan.conditions if c.sex in ("", utterance.sex)}
+    cells = {(c.name, c.level) for c in plan.conditions if c.applies_to(utterance.sex)}
     return cells - finished.get((model, utterance.id), set())
 
 

@@ -1,0 +1,91 @@
+"""Nothing that a model was trained or chosen on is played to it as a test."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import compress
+from pathlib import Path
+
+from robustmix.corpus import Utterance
+from robustmix.corpus.marks import copies
+from robustmix.corpus.model import WHOLE
+from robustmix.corpus.splits import training_splits
+from robustmix.errors import InputError, some
+from robustmix.identity import digest
+from robustmix.recognizers import Model
+from robustmix.results import store
+from robustmix.sweeps.plan import HEARD, Plan, without
+
+NOT_HELD_OUT = (
+    "These figures are for making choices, and are no test: they use speakers or noises that training used."
+)
+
+
+def unheard(plan: Plan, models: Sequence[Model]) -> Plan:
+    """The plan without the utterances that any of the models heard, as targets and as other talkers."""
+    found = [(model.name, _heard(plan, model)) for model in models]
+    if not (heard := {name for _, names in found for name in names}):
+        return plan
+    who = " or ".join(name for name, names in found if names)
+    kept, notes = without(plan.utterances, heard, who)
+    try:
+        smaller = Plan(plan.corpus, plan.sweeps, plan.options, kept, plan.load)
+    except InputError as error:
+        raise InputError(f"without the {len(heard)} utterances that {who} was {HEARD}, {error}") from None
+    smaller.notes = list(dict.fromkeys([*smaller.notes, *plan.left_out, *notes]))
+    return smaller
+
+
+def require_held_out(plan: Plan, models: Sequence[Model]) -> None:
+    for model in models:
+        if heard := sorted(_heard(plan, model)):
+            raise InputError(f"{model.name} was {HEARD} {some(heard, 3)}: leave these out of its test")
+    trained_on = {known: m.name for m in models for known in m.details.get("training recordings") or ()}
+    for path in plan.recordings if trained_on else ():
+        if name := trained_on.get(digest(path)):
+            raise InputError(
+                f"{name} was trained on {path}: test with other recordings, or keep train and test folders apart"
+            )
+
+
+def _heard(plan: Plan, model: Model) -> set[str]:
+    speakers = set(model.details.get("training speakers") or ())
+    if model.heard is None:
+        return _by_record(plan, model, speakers) if "training corpus" in model.details else set()
+    same = list(compress(plan.utterances, copies(plan.marks, model.heard) >= 0))
+    # One shared recording shows that a shared name is the same person, whose other utterances are no test either.
+    speakers &= {utterance.speaker for utterance in same}
+    return {u.id for u in same} | {u.id for u in plan.utterances if u.speaker in speakers}
+
+
+def _by_record(plan: Plan, model: Model, speakers: set[str]) -> set[str]:
+    """A run without marks still has its test set, and the name, speakers and hours of its training set."""
+    utterances, details = plan.utterances, model.details
+    theirs = [u for u in utterances if u.speaker in speakers or not (speakers or u.speaker)]
+    if not theirs:
+        return set()
+    tested = _tested(Path(details.get("source", "")))
+    if again := [utterance for utterance in utterances if utterance.id in tested]:
+        own = all(abs(utterance.duration_s - tested[utterance.id]) < 1e-3 for utterance in again)
+        return {utterance.id for utterance in utterances} - tested.keys() if own else set()
+    if not speakers <= {utterance.speaker for utterance in theirs}:
+        return set()
+    # The record's hours are rounded to three places.
+    surplus_h = sum(utterance.duration_s for utterance in theirs) / 3600 - details.get("training hours", 0)
+    named = plan.corpus.name == details["training corpus"] and WHOLE in plan.corpus.readers
+    if named and not tested and surplus_h > -6e-4:
+        with suppress(InputError):
+            return _ids(utterances) - _ids(training_splits(plan.corpus).test)
+    return _ids(theirs) if speakers and abs(surplus_h) < 6e-4 else set()
+
+
+def _ids(utterances: Sequence[Utterance]) -> set[str]:
+    return {utterance.id for utterance in utterances}
+
+
+def _tested(source: Path) -> dict[str, float]:
+    """The duration of each utterance that the run, or the run which exported the model, held out."""
+    for folder in (source, source.resolve().parent):
+        if (folder / "model").is_dir() and (folder / store.FILE).exists():
+            with store.opened(folder) as results:
+                return {utterance.id: utterance.duration_s for utterance in results.utterances()}
+    return {}
