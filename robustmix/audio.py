@@ -1,27 +1,48 @@
-"""Audio files to and from the one form used everywhere: mono float32 at 16 kHz."""
+"""Audio files to and from the one form used everywhere: mono float32 at 16 kHz.
+
+libsndfile reads what it can read whole, being the quicker to open a file. FFmpeg reads the rest.
+"""
 
 import io
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 import soundfile
 import soxr
 from numpy.typing import NDArray
 
-from robustmix.errors import InputError
+from robustmix.errors import InputError, some
 from robustmix.files import PathLike, write_bytes
 
 SAMPLE_RATE = 16_000
-SUFFIXES = (".wav", ".flac", ".ogg", ".opus", ".mp3", ".sph", ".aiff", ".aif")
+SUFFIXES = (
+    *(".wav", ".flac", ".mp3", ".m4a", ".ogg", ".opus", ".webm", ".sph", ".aiff", ".aif", ".aifc", ".aac"),
+    *(".ac3", ".amr", ".ape", ".au", ".awb", ".caf", ".dss", ".eac3", ".g722", ".gsm", ".m4b", ".mka"),
+    *(".mp2", ".mpga", ".nist", ".oga", ".pcm", ".ra", ".raw", ".rf64", ".shn", ".snd", ".spx", ".tta"),
+    *(".voc", ".w64", ".wave", ".weba", ".wma", ".wv", ".wv1", ".wv2", ".3ga", ".3gp", ".3gpp", ".asf"),
+    *(".avi", ".flv", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ogv", ".wmv"),
+)
+"""What looks like a recording. How a file is decoded depends on its contents alone."""
 FULL_SCALE = 32768
+EVERY_CHANNEL = -1
+"""A channel that stands for the average of all, where that was asked for. None gives the same samples."""
 
 Samples = NDArray[np.float32]
 
+_NO_LENGTH = 1 << 62
 _MP3_RUN_UP = 32_768
 """An MP3 frame borrows bits from earlier ones, so decoding starts this far before a span."""
+_VORBIS_PAGE = 1 << 18
+"""The most samples in a page. A seek into the last page lands late, so that page is read from before it."""
+_MP3_FAR_S = 300
+"""libsndfile scans an MP3 up to each span. Past this, FFmpeg's index keeps many spans from costing n²."""
+_TAIL_S, _OGG_PAGE = 0.4, 16_384
+"""How much of a file may be unread after a seek to its end: seconds of MP3, and bytes of Ogg."""
 
 
 class _Sequential(soundfile.SoundFile):
@@ -32,55 +53,169 @@ class _Sequential(soundfile.SoundFile):
 
 
 @contextmanager
-def _opened(path: PathLike) -> Iterator[soundfile.SoundFile]:
+def _opened(path: PathLike) -> Iterator[soundfile.SoundFile | None]:
+    """The file in libsndfile, or None if that does not know its format or its length."""
     try:
-        with _Sequential(os.fspath(path)) as file:
-            yield file
+        descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+    except FileNotFoundError:
+        raise InputError(f"audio file {path} does not exist") from None
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot read {path} as audio: {getattr(error, 'strerror', error)}") from None
+    try:
+        file = _Sequential(descriptor)
+    except soundfile.LibsndfileError:
+        file = None
+    if file is None:
+        yield None
+        return
+    try:
+        with file:
+            yield file if 0 < file.frames < _NO_LENGTH else None
     except soundfile.LibsndfileError as error:
-        if not Path(path).exists():
-            raise InputError(f"audio file {path} does not exist") from None
         raise InputError(f"cannot read {path} as audio: {error.error_string}") from None
 
 
-def probe(path: PathLike) -> tuple[int, int, int]:
-    """A file's length in its own samples, its sample rate and its channels, from the header."""
+def _ffmpeg() -> ModuleType:
+    """Loaded when first needed: it takes as long as reading a few hundred headers."""
+    from robustmix import ffmpeg
+
+    return ffmpeg
+
+
+def _version(path: PathLike) -> tuple[str, int, int]:
+    status = os.stat(path)  # noqa: PTH116
+    if not status.st_size:
+        raise InputError(f"cannot read {path} as audio: the file is empty")
+    return os.path.abspath(path), status.st_size, status.st_mtime_ns  # noqa: PTH100
+
+
+@lru_cache(maxsize=1 << 16)
+def _excess_s(version: tuple[str, int, int]) -> float:
+    """How much longer an MP3 or Ogg file is than it claims; negative if shorter, and 0 if about right.
+
+    An MP3 without a Xing frame claims a guess, and files that were joined claim the length of the first.
+    """
+    path, size, _ = version
     with _opened(path) as file:
-        if not file.frames:
-            raise InputError(f"audio file {path} holds no samples")
-        return file.frames, file.samplerate, file.channels
+        assert file is not None
+        claimed_s, is_mp3 = file.frames / file.samplerate, file.format == "MP3"
+        with suppress(soundfile.LibsndfileError):
+            file.seek(file.frames - 1)
+            unread = size - os.lseek(file.name, 0, os.SEEK_CUR)
+            if 0 < unread < size * _TAIL_S / claimed_s if is_mp3 else unread < min(_OGG_PAGE, size / 8):
+                return 0
+    found = _ffmpeg().index(version)
+    excess_s = found.frames / found.rate - claimed_s
+    return excess_s if abs(excess_s) > _TAIL_S / 2 else 0
 
 
-def read(path: PathLike, start: int = 0, stop: int | None = None, channel: int | None = None) -> Samples:
-    """Read a span given in the file's own samples. Channels are averaged unless one is named."""
+def _misstated_s(file: soundfile.SoundFile, path: PathLike) -> float:
+    return _excess_s(_version(path)) if file.format in ("MP3", "OGG") else 0
+
+
+def probe(path: PathLike, *, trusting: bool = False) -> tuple[int, int, int]:
+    """A file's length in its own samples, its sample rate and its channels.
+
+    `trusting` takes an MP3's word for its length, which halves the time.
+    """
     with _opened(path) as file:
-        if start:
-            run_up = min(start, _MP3_RUN_UP) if file.format == "MP3" else 0
-            file.seek(start - run_up)
-            file.read(run_up)
-        wanted = (file.frames if stop is None else stop) - start
-        frames = file.read(wanted, dtype="float32", always_2d=True)
-        # An MP3 header only estimates the length.
-        if not len(frames) or (len(frames) < wanted and file.format != "MP3"):
-            raise InputError(f"audio file {path} is cut short")
-        samples = _mono(frames, channel, path)
-        if file.samplerate == SAMPLE_RATE:
-            return samples
-        return soxr.resample(samples, file.samplerate, SAMPLE_RATE)
+        if file is not None:
+            excess_s = 0 if trusting and file.format == "MP3" else _misstated_s(file, path)
+            if excess_s <= 0:
+                return file.frames + round(excess_s * file.samplerate), file.samplerate, file.channels
+    found = _ffmpeg().index(_version(path))
+    return found.frames, found.rate, found.channels
 
 
-def stream(path: PathLike, block_s: int = 30) -> Iterator[Samples]:
+def read_channels(path: PathLike, start: int = 0, stop: int | None = None) -> tuple[Samples, int]:
+    """[samples, channels] of a span given in the file's own samples, and the file's rate."""
+    with _opened(path) as file:
+        if file is not None and _reaches(file, path, start, stop):
+            if start:
+                run_up = min(start, _MP3_RUN_UP) if file.format == "MP3" else 0
+                if file.subtype == "VORBIS":
+                    run_up = min(start, max(start + _VORBIS_PAGE - file.frames, 0))
+                file.seek(start - run_up)
+                file.read(run_up)
+            wanted = (file.frames if stop is None else stop) - start
+            frames = file.read(wanted, dtype="float32", always_2d=True)
+            # An MP3's length is known to a few frames only.
+            if not len(frames) or (len(frames) < wanted and file.format != "MP3"):
+                raise InputError(f"audio file {path} is cut short")
+            return frames, file.samplerate
+        slack = _MP3_RUN_UP if file is not None and file.format == "MP3" else 0
+    parts, count, rate = [], 0, 0
+    for rate, block in _ffmpeg().blocks(_version(path), start):  # noqa: B007
+        parts.append(block if stop is None else block[: stop - start - count])
+        count += len(parts[-1])
+        if start + count == stop:
+            break
+    if not count or start + count + slack < (stop or 0):
+        raise InputError(f"audio file {path} is cut short")
+    return np.concatenate(parts), rate
+
+
+def _reaches(file: soundfile.SoundFile, path: PathLike, start: int, stop: int | None) -> bool:
+    """Whether libsndfile gives all of a span, and gets there quickly."""
+    if file.format == "MP3":
+        if start > _MP3_FAR_S * file.samplerate:
+            return False
+        if stop is not None:
+            return stop <= file.frames
+    return _misstated_s(file, path) <= 0
+
+
+def read(
+    path: PathLike,
+    start: int = 0,
+    stop: int | None = None,
+    channel: int | None = None,
+    rate: int | None = None,
+) -> Samples:
+    """Read a span given in the file's own samples. Channels are averaged unless one is named.
+
+    With a lower `rate` than its own, the file is heard as if it had been saved at that rate.
+    """
+    frames, own_rate = read_channels(path, start, stop)
+    samples = _mono(frames, channel, path)
+    if rate and rate < min(own_rate, SAMPLE_RATE):
+        samples, own_rate = soxr.resample(samples, own_rate, rate), rate
+    return samples if own_rate == SAMPLE_RATE else soxr.resample(samples, own_rate, SAMPLE_RATE)
+
+
+def stream(path: PathLike, block_s: int = 30, channel: int | None = None) -> Iterator[Samples]:
     """Read a file of any length in consecutive blocks."""
+    resampler = None
+    for rate, frames in _blocks(path, block_s):
+        samples = _mono(frames, channel, path)
+        if rate != SAMPLE_RATE:
+            resampler = resampler or soxr.ResampleStream(rate, SAMPLE_RATE, 1)
+            samples = resampler.resample_chunk(samples)
+        yield samples
+    if resampler:
+        yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
+
+
+def _blocks(path: PathLike, block_s: int) -> Iterator[tuple[int, Samples]]:
     with _opened(path) as file:
-        resampler = soxr.ResampleStream(file.samplerate, SAMPLE_RATE, 1)
-        while len(frames := file.read(block_s * file.samplerate, dtype="float32", always_2d=True)):
-            samples = _mono(frames, None, path)
-            yield samples if file.samplerate == SAMPLE_RATE else resampler.resample_chunk(samples)
-        if file.samplerate != SAMPLE_RATE:
-            yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
+        if file is not None and _reaches(file, path, 0, None):
+            while len(frames := file.read(block_s * file.samplerate, dtype="float32", always_2d=True)):
+                yield file.samplerate, frames
+            return
+    parts, count = [], 0
+    for rate, block in _ffmpeg().blocks(_version(path)):
+        parts.append(block)
+        if (count := count + len(block)) >= block_s * rate:
+            yield rate, np.concatenate(parts)
+            parts, count = [], 0
+    if parts:
+        yield rate, np.concatenate(parts)
 
 
 def _mono(frames: Samples, channel: int | None, path: PathLike) -> Samples:
-    if channel is None and frames.shape[1] > 1:
+    if channel is not None and channel >= frames.shape[1]:
+        raise InputError(f"{path} has no channel {channel}; channels count from 0")
+    if channel in (None, EVERY_CHANNEL) and frames.shape[1] > 1:
         samples = frames @ np.full(frames.shape[1], 1 / frames.shape[1], np.float32)
     else:
         samples = np.ascontiguousarray(frames[:, channel or 0])
@@ -106,8 +241,13 @@ def write(path: Path, samples: Samples) -> None:
 
 def files_in(folder: Path) -> list[Path]:
     """Audio files at any depth, in order. Hidden ones, such as macOS's `._` twins, are passed over."""
+
+    def refuse(error: OSError) -> None:
+        if isinstance(error, PermissionError):
+            raise InputError(f"cannot look into {error.filename}: {error.strerror}")
+
     found = []
-    for root, folders, names in os.walk(folder, followlinks=True):
+    for root, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
         folders[:] = [name for name in folders if not name.startswith(".")]
         found += [Path(root, n) for n in names if n.lower().endswith(SUFFIXES) and not n.startswith(".")]
     return sorted(found)
@@ -119,7 +259,7 @@ def gather(paths: list[PathLike]) -> list[Path]:
     for path in map(Path, paths):
         inside = files_in(path) if path.is_dir() else [path]
         if not inside:
-            raise InputError(f"{path} holds no audio files ({', '.join(SUFFIXES)})")
+            raise InputError(f"{path} holds no audio files ({some(SUFFIXES, 6)})")
         found += inside
     for path in found:
         probe(path)

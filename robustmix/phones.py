@@ -1,6 +1,7 @@
 """Phone labels: spelling them one way, and folding TIMIT's 61 to the 39 that are scored."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import groupby
 from typing import Literal
 
@@ -25,27 +26,53 @@ _FOLD = {
     "q": "",
     **dict.fromkeys(["bcl", "dcl", "gcl", "pcl", "tcl", "kcl", "cl", "vcl", "h#", "pau", "epi"], SILENCE),
 }
-_PAUSES = {"", "sp", "spn", "<eps>", "<sil>"}
+_PAUSES = {"", SILENCE, "sp", "spn", "<eps>", "<sil>", "<p:>"}
+_ARPABET = {
+    *_FOLD,
+    *"aa ae ah aw ay ch dh dx eh er ey hh ih iy jh ng ow oy sh th uh uw".split(),  # noqa: SIM905
+    *"bdfgklmnprstvwyz",
+    SILENCE,
+}
 
 
-def tidy(label: str) -> str:
-    """Lower case, without ARPAbet's stress digit or Kaldi's word position. Pauses become `sil`."""
+@lru_cache(maxsize=4096)
+def tidy(label: str, arpabet: bool = True) -> str:
+    """Without stress marks or Kaldi's word position. Pauses become `sil`.
+
+    ARPAbet goes to lower case and loses its stress digits. In other sets, capitals and digits tell phones apart.
+    """
     label = label.strip()
     if label[-2:] in ("_B", "_I", "_E", "_S"):
         label = label[:-2]
-    label = label.lower()
-    if len(label) == 3 and label[0] in "aeiou" and label[2] in "012":
-        label = label[:2]
-    return SILENCE if label in _PAUSES else label.replace("ˈ", "").replace("ˌ", "").replace(" ", "_")
+    if label.lower() in _PAUSES:
+        return SILENCE
+    if arpabet:
+        label = label.lower()
+        if len(label) == 3 and label[0] in "aeiou" and label[2] in "012":
+            label = label[:2]
+    return label.replace("ˈ", "").replace("ˌ", "").replace(" ", "_")
 
 
-def fold_one(phone: str) -> str:
-    """The scored class of a phone; empty for the glottal stop, which is not scored."""
-    return _FOLD.get(phone, phone)
+def is_arpabet(labels: Iterable[str]) -> bool:
+    """Whether labels are ARPAbet or TIMIT's, and not IPA, SAMPA or pinyin. The more labels, the surer.
+
+    All sets share single consonants, so those with a spelling of ARPAbet's own are weighed against strangers.
+    """
+    phones = {tidy(label) for label in set(labels)}
+    strangers = sum(phone[:1] not in "<[+" for phone in phones - _ARPABET)
+    return 2 * strangers <= sum(len(phone) > 1 for phone in phones & _ARPABET - {SILENCE})
 
 
-def fold(phones: Iterable[str], silence: Silence = "kept") -> list[str]:
-    folded = [scored for phone in phones if (scored := fold_one(tidy(phone)))]
+def fold_one(phone: str, arpabet: bool = True) -> str:
+    """The scored class of a phone; empty for TIMIT's glottal stop, which is not scored. Only ARPAbet folds."""
+    return _FOLD.get(phone, phone) if arpabet else phone
+
+
+def fold(phones: Iterable[str], silence: Silence = "kept", arpabet: bool | None = None) -> list[str]:
+    """The phones as they are scored. Unless `arpabet` says which set they are of, they tell it themselves."""
+    phones = list(phones)
+    arpabet = is_arpabet(phones) if arpabet is None else arpabet
+    folded = [scored for phone in phones if (scored := fold_one(tidy(phone, arpabet), arpabet))]
     if silence == "dropped":
         return [phone for phone in folded if phone != SILENCE]
     if silence == "merged":

@@ -143,7 +143,7 @@ def _subtitles(path: Path) -> str:
             raise InputError(f"{path} holds no timed captions: name a file of plain words .txt")
         return ""
     try:
-        with av.open(io.BytesIO(f"{text}\n\n".encode()), format=form) as container:
+        with av.open(io.BytesIO(f"{text}\n\n".encode()), "r", format=form) as container:
             cues = [bytes(packet).decode() for packet in container.demux() if packet.size]
     except av.FFmpegError:
         cues = []
@@ -151,7 +151,7 @@ def _subtitles(path: Path) -> str:
     worded = len(re.findall(r"-->.*\n *\S", text))
     if len(cues) < worded or any(re.search(r"\d\s*-->\s*\d", cue) for cue in cues):
         raise InputError(f"{path} has a caption whose times are malformed or repeated")
-    lines, last = [], ""
+    lines, last = list[str](), ""
     for cue in cues:
         line = html.unescape(_MARKUP.sub("", cue)).strip()
         # To underline each word in turn, Whisper repeats the line.

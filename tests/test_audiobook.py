@@ -157,3 +157,18 @@ def test_kivis_novel(data):
         [text.clean("Jukolan talo etelaisessa Hämeessa seiso erään mäen pohjoisella rinteellä")]
     )
     assert " ".join(words[found.first : found.first + 4]) == "jukolan talo eteläisessä hämeessä"
+
+
+def test_html_markup_inside_a_word_does_not_break_it(tmp_path):
+    paragraphs = [
+        '<img src="w.jpg" alt="W">hen a man',
+        "T<small>HERE</small> was the 4<sup>th</sup>",
+        '</p><div><img alt="“T"/></div><p>\nHE mill<span class="pagenum"><a>[12]</a></span>er',
+        '<img alt="A">man saw<a class="fnanchor">[1]</a> <img alt="A wheel"> it<style>p {}</style>',
+        '<img alt="T">The end',
+    ]
+    (tmp_path / "b.html").write_text("".join(f"<p>{p}</p>" for p in paragraphs), encoding="utf-8")
+    assert (
+        " ".join(read_book([tmp_path / "b.html"]))
+        == "when a man there was the 4th the miller a man saw it the end"
+    )

@@ -65,7 +65,7 @@ def test_a_manifest_as_people_save_it(folder, saved):
         ("ID,wav,wrd", "empty"),
         ("ID,wav,wrd\na,b.wav,x, y", "row 2 has more cells"),
         ('ID,wav,wrd\na,b.wav,"x\nb,b.wav,y', "row 2: a quote is left open"),
-        ("ID,wav,wrd,start,stop\na,b.wav,x,0.5,0.9", "whole samples"),
+        ("ID,wav,wrd,start_sample,stop_sample\na,b.wav,x,0.5,0.9", "whole samples"),
         ("ID,wav,wrd,start,stop\na,b.wav,x,0,480.000", "without a point"),
         ("ID,wav,wrd,start,stop\na,b.wav,x,0,99999", "do not lie within"),
         ("ID,wav,wrd,spk_id,sex\na,b.wav,x,s,F\nb,b.wav,x,s,M", "both F and M"),
@@ -257,7 +257,7 @@ def test_real_timing_files(data):
     grids = data / "formats" / "textgrid_praatio"
     assert read_textgrid(grids / "mary.TextGrid") == read_textgrid(grids / "mary_longfile.TextGrid")
     assert read_textgrid(data / "formats" / "textgrid_mfa" / "acoustic_corpus.TextGrid")[0][0] == 1.05
-    assert len(read_ctm(data / "formats" / "ctm" / "supervision_with_scores.ctm")["recording-1"]) == 5
+    assert len(read_ctm(data / "formats" / "ctm" / "supervision_with_scores.ctm")["recording-1"]["0"]) == 5
     with pytest.raises(InputError, match="one interval tier named phones"):
         read_textgrid(grids / "all_tiers_have_the_same_name.TextGrid")
 

@@ -22,10 +22,10 @@ _STRETCH = 3000
 Span = tuple[int, int]
 
 
-def loudness(path: Path) -> tuple[NDArray[np.float32], int]:
+def loudness(path: Path, channel: int | None = None) -> tuple[NDArray[np.float32], int]:
     """Power in each 10 ms, and the number of samples."""
     powers, rest, total = [], np.zeros(0, np.float32), 0
-    for block in audio.stream(path):
+    for block in audio.stream(path, channel=channel):
         total += len(block)
         block = np.concatenate([rest, block])
         frames = block[: len(block) // FRAME * FRAME].reshape(-1, FRAME)
@@ -83,9 +83,9 @@ def _speech(level_db: NDArray[np.float32]) -> NDArray[np.bool_]:
     return (level_db > max(floor + (peak - floor) / 3, peak - 35)) | ((peak - floor < 6) & (level_db > -70))
 
 
-def pieces(path: Path, spans: Iterable[Span]) -> Iterator[Samples]:
-    """The samples of spans in rising order. The file is read through, since seeking in MP3 is inexact."""
-    blocks, held, offset = audio.stream(path), np.zeros(0, np.float32), 0
+def pieces(path: Path, spans: Iterable[Span], channel: int | None = None) -> Iterator[Samples]:
+    """The samples of spans in rising order, from one pass through the file."""
+    blocks, held, offset = audio.stream(path, channel=channel), np.zeros(0, np.float32), 0
     for start, stop in spans:
         while offset + len(held) < stop:
             spent = min(max(start - offset, 0), len(held))

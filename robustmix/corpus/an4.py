@@ -18,11 +18,13 @@ _AS_SPOKEN = {"a": ("ey",), "one": ("w", "ah", "n")}
 def find(folder: Path) -> Corpus | None:
     if not (folder / "etc" / "an4_train.fileids").exists():
         return None
-    return Corpus(folder.name, {split: partial(_read, folder, split) for split in ("train", "test")}, "en")
+    notes: list[str] = []
+    readers = {split: partial(_read, folder, split, notes) for split in ("train", "test")}
+    return Corpus(folder.name, readers, "en", notes=notes)
 
 
-def _read(folder: Path, split: str) -> list[Utterance]:
-    utterances = check(_entries(folder, split))
+def _read(folder: Path, split: str, notes: list[str]) -> list[Utterance]:
+    utterances = check(_entries(folder, split), notes)
     dictionary = folder / "etc" / "an4.dic"
     return pronounce(utterances, read_lexicon(dictionary) | _AS_SPOKEN) if dictionary.exists() else utterances
 

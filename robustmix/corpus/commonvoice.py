@@ -1,16 +1,23 @@
 """Mozilla Common Voice: a language's folder, or one of its TSV files."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from robustmix.corpus.entries import Entry, check, parse_sex
+from robustmix import audio
+from robustmix.corpus.entries import Entry, check, columns, known_language, parse_sex
 from robustmix.corpus.model import WHOLE, Corpus, Utterance
-from robustmix.tables import read_table
+from robustmix.corpus.screening import left_out
+from robustmix.errors import InputError
+from robustmix.tables import Table
 
 _COLUMNS = {name: [name] for name in ("client_id", "path", "sentence", "gender", "locale")}
 _SPLITS = {"train": "train.tsv", "valid": "dev.tsv", "test": "test.tsv"}
+_ONE_IN = 50
+"""One encoder made a release's clips, so if this share of them state their lengths rightly, all do."""
 
 
 def find(path: Path) -> Corpus | None:
@@ -25,37 +32,58 @@ def find(path: Path) -> Corpus | None:
     last = list(tables.values())[-1]
     if last.suffix.lower() != ".tsv" or not last.exists():
         return None
-    locale = next((row.get("locale", "") for _, row in _rows(last)), "")
-    readers = {split: partial(_read, table) for split, table in tables.items()}
-    return Corpus(folder.name, readers, locale.partition("-")[0] or None)
+    table = _table(last)
+    locale = (
+        next((cells[table.found["locale"]] for cells in _rows(table)), "") if "locale" in table.found else ""
+    )
+    notes: list[str] = []
+    readers = {split: partial(_read, table, notes) for split, table in tables.items()}
+    return Corpus(folder.name, readers, known_language(locale), notes=notes)
 
 
-def _rows(table: Path) -> Iterator[tuple[str, dict[str, str]]]:
+def _table(path: Path) -> Table:
     # Releases differ on quoting, and a sentence may open a quote that it never closes.
-    for place, row in read_table(table, _COLUMNS, ["client_id", "path", "sentence"], quoted=False):
-        yield place, {name: _unquoted(cell) for name, cell in row.items()}
+    return Table(path, _COLUMNS, ["client_id", "path", "sentence"], quoted=False)
+
+
+def _rows(table: Table) -> Iterator[list[str]]:
+    """Each row's cells, then an empty one for a column that is absent, then the row's place."""
+    for place, cells in table:
+        yield [*(_unquoted(cell) if cell[:1] == '"' else cell for cell in cells), "", place]
 
 
 def _unquoted(cell: str) -> str:
-    if len(cell) > 1 and cell[0] == cell[-1] == '"' and '"' not in cell[1:-1].replace('""', ""):
+    if len(cell) > 1 and cell[-1] == '"' and '"' not in cell[1:-1].replace('""', ""):
         return cell[1:-1].replace('""', '"')
     return cell
 
 
-def _read(table: Path) -> list[Utterance]:
-    rows = list(_rows(table))
-    stated = defaultdict(set)
-    for _, row in rows:
-        stated[row["client_id"]].add(parse_sex(row.get("gender", "")))
-    return check(
-        Entry(
-            place,
-            id=Path(row["path"]).stem,
-            path=str(table.parent / "clips" / row["path"]),
-            text=row["sentence"],
-            speaker=row["client_id"],
-            # Contributors can change their profile; one who has stated both is left unknown.
-            sex="" if {"F", "M"} <= stated[row["client_id"]] else row.get("gender", ""),
-        )
-        for place, row in rows
-    )
+def _read(path: Path, notes: list[str]) -> list[Utterance]:
+    table, clips = _table(path), str(path.parent / "clips")
+    used = [table.found.get(name, -2) for name in ("client_id", "path", "sentence", "gender")]
+    others = {name: at for at, name in enumerate(table.header) if name and at not in used}
+    entries, stated, names = [], defaultdict(set), tuple(others)
+    for cells in _rows(table):
+        speaker, file, sentence, sex = (cells[at] for at in used)
+        stated[speaker].add(parse_sex(sex))
+        # The first releases leave out the suffix.
+        stem, suffix = os.path.splitext(file)  # noqa: PTH122
+        clip = os.path.join(clips, stem + (suffix or ".mp3"))  # noqa: PTH118
+        entry = Entry(cells[-1], stem.rpartition("/")[2], clip, sentence, speaker, sex)
+        entry.columns = columns(names, tuple([cells[at] for at in others.values()]))
+        entries.append(entry)
+    for entry in entries:
+        # Contributors can change their profile; one who has stated both is left unknown.
+        if {"F", "M"} <= stated[entry.speaker]:
+            entry.sex = ""
+    trusting = not any(_misstates_its_length(entry.path) for entry in entries[::_ONE_IN])
+    unreadable: list[str] = []
+    utterances = check(entries, notes, partial(audio.probe, trusting=trusting), unreadable)
+    notes += left_out(unreadable, "empty or unreadable")
+    return utterances
+
+
+def _misstates_its_length(path: str) -> bool:
+    with suppress(InputError):
+        return audio.probe(path) != audio.probe(path, trusting=True)
+    return False

@@ -1,23 +1,31 @@
 """Telling which layout a path holds."""
 
+import os
+import re
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
-from robustmix.corpus import an4, commonvoice, folder, kaldi, lhotse, librispeech, manifest, nemo, timit
-from robustmix.corpus.entries import Entry, check
+from robustmix import audio
+from robustmix.corpus import an4, commonvoice, folder, kaldi, lhotse, librispeech, manifest, mls, nemo, timit
+from robustmix.corpus.entries import Entry, check, known_language
 from robustmix.corpus.lexicon import pronounce, read_lexicon
 from robustmix.corpus.model import WHOLE, Corpus, Utterance
+from robustmix.corpus.screening import not_read
 from robustmix.corpus.timings import with_timings
-from robustmix.errors import InputError
-from robustmix.files import PathLike, json_items, read_json
+from robustmix.errors import InputError, some
+from robustmix.files import PathLike, json_items, read_json, read_text
+from robustmix.tables import Table
 
 DEMO = Path(__file__).parents[1] / "demo"
 FACTS = "corpus.json"
 """Beside manifests: what the rows cannot say (name, language, synthetic, merge_silence)."""
 
-_SPLITS = {"train": ["train"], "valid": ["valid", "dev", "val"], "test": ["test"]}
-_MANIFESTS = (".csv", ".tsv", ".json", ".jsonl", ".json.gz", ".jsonl.gz")
+_SPLITS = {"train": ["train"], "valid": ["valid", "dev", "val", "validation"], "test": ["test"]}
+_JSON = (".json", ".jsonl", ".json.gz", ".jsonl.gz", ".manifest")
+_MANIFESTS = (".csv", ".tsv", *_JSON)
+_OF_A_SPLIT = re.compile(r"(?<![a-z])(?:train|valid|dev|val|validation|test|eval)(?![a-z])|^manifest\.")
+_LANGUAGE = ("language", "lang", "locale")
 
 
 def open_corpus(
@@ -39,6 +47,7 @@ def open_corpus(
     corpus = commonvoice.find(path)
     if path.is_dir():
         corpus = corpus or an4.find(path) or librispeech.find(path) or timit.find(path, timit_protocol)
+        corpus = corpus or mls.find(path)
     corpus = corpus or _listed(path)
 
     def annotated(split: str, read: Callable[[], list[Utterance]]) -> list[Utterance]:
@@ -57,37 +66,141 @@ def open_corpus(
 
 def _listed(path: Path) -> Corpus:
     """A manifest, a folder with one, or a folder with a manifest or subfolder for each split."""
-    sources = {WHOLE: path}
-    if path.is_dir():
-        inside = {child.name.lower(): child for child in sorted(path.iterdir())}
-
-        def first(stems: list[str], suffixes: tuple[str, ...]) -> Path | None:
-            return next((inside[n] for s in suffixes for stem in stems if (n := stem + s) in inside), None)
-
-        def splits(suffixes: tuple[str, ...]) -> dict[str, Path]:
-            return {split: found for split, stems in _SPLITS.items() if (found := first(stems, suffixes))}
-
-        whole = first(["manifest", "cuts", "supervisions"], _MANIFESTS)
-        sources = splits(_MANIFESTS) or ({WHOLE: whole} if whole else splits(("",))) or sources
+    notes: list[str] = []
+    sources = _sources(path, notes) if path.is_dir() else {WHOLE: path}
     facts_file = (path if path.is_dir() else path.parent) / FACTS
     stated = read_json(facts_file) if facts_file.exists() else {}
+    if not isinstance(stated, dict):
+        raise InputError(f"{facts_file} is not a JSON object")
+    language = stated.get("language")
     return Corpus(
         name=stated.get("name", path.name) if path.is_dir() else path.name.partition(".")[0],
-        readers={split: partial(_read, source) for split, source in sources.items()},
-        language=stated.get("language"),
+        readers={split: partial(_read, source, path, notes) for split, source in sources.items()},
+        language=known_language(language) or language or _language(list(sources.values())[-1]),
         synthetic=bool(stated.get("synthetic")),
         merge_silence=bool(stated.get("merge_silence")),
+        notes=notes,
     )
 
 
-def _read(path: Path) -> list[Utterance]:
-    return check(_entries(path))
+def _named(place: Path, stems: list[str], suffixes: tuple[str, ...]) -> list[Path]:
+    inside = sorted(place.iterdir())
+    return [
+        path for suffix in suffixes for stem in stems for path in inside if path.name.lower() == stem + suffix
+    ]
 
 
-def _entries(path: Path) -> Iterable[Entry]:
-    if path.is_dir():
-        return kaldi.read(path) if (path / "wav.scp").exists() else folder.read(path)
-    if not path.name.lower().removesuffix(".gz").endswith((".json", ".jsonl")):
+def _sources(root: Path, notes: list[str]) -> dict[str, Path]:
+    """The manifest or subfolder of each split. Whatever else could have been one is named in `notes`."""
+    files = {split: _named(root, stems, _MANIFESTS) for split, stems in _SPLITS.items()}
+    parent = root / "data" if _metadata(root) and (root / "data").is_dir() else root
+    folders = {
+        split: [p for p in _named(parent, stems, ("",)) if p.is_dir()] for split, stems in _SPLITS.items()
+    }
+    wholes = _named(root, ["manifest", "cuts", "supervisions"], _MANIFESTS)
+    if any(files.values()):
+        # Beside manifests, a subfolder may hold only their audio.
+        found = {split: files[split] + [p for p in folders[split] if _lists_itself(p)] for split in _SPLITS}
+    elif wholes:
+        found = {WHOLE: wholes + [p for paths in folders.values() for p in paths if _lists_itself(p)]}
+    else:
+        found = folders
+    sources = {split: paths[0] for split, paths in found.items() if paths}
+    hidden = [path for paths in found.values() for path in paths[1:]]
+    if sources:
+        # robustmix's own manifest.csv beside its splits is their union.
+        ours = wholes if (root / "job.json").exists() else []
+        hidden += [
+            path
+            for path in sorted(root.iterdir())
+            if path not in (*sources.values(), *hidden, *ours)
+            and (
+                path.name == "wav.scp"
+                or (path.name.lower().endswith(_MANIFESTS) and _OF_A_SPLIT.search(path.name.lower()))
+            )
+        ]
+    if sources and found is folders:
+        rest = [
+            p for p in sorted(parent.iterdir()) if p not in (*sources.values(), *hidden) and p.name[0] != "."
+        ]
+        plain = not any(map(_lists_itself, sources.values()))
+        hidden += [p for p in rest if (p.is_dir() and _lists_itself(p)) or (plain and _holds_audio(p))]
+    read = some(path.name for path in sources.values())
+    notes += not_read([path.name for path in hidden], f"the corpus is taken from {read}")
+    return sources or {WHOLE: root}
+
+
+def _holds_audio(path: Path) -> bool:
+    return bool(audio.files_in(path)) if path.is_dir() else path.name.lower().endswith(audio.SUFFIXES)
+
+
+def _metadata(place: Path) -> list[Path]:
+    """Hugging Face's manifest in a folder of audio."""
+    return _named(place, ["metadata"], (".csv", ".jsonl", ".parquet"))
+
+
+def _manifests(place: Path) -> list[Path]:
+    return _named(place, ["manifest"], _MANIFESTS) + _metadata(place)
+
+
+def _lists_itself(place: Path) -> bool:
+    return (place / "wav.scp").exists() or bool(_manifests(place))
+
+
+def _language(source: Path) -> str | None:
+    """The language that a manifest's rows state, if they all state the same."""
+    if source.is_dir():
+        if (source / "utt2lang").exists():
+            return _one_language({language for _, language in kaldi.read_pairs(source / "utt2lang").values()})
+        return next(map(_language, _manifests(source)), None)
+    if source.name.lower().endswith(_JSON):
+        return _one_language(set(re.findall(r'"(?:lang|language|locale)":\s*"([^"]*)"', read_text(source))))
+    try:
+        rows = Table(source, {"language": _LANGUAGE}, ["language"])
+        return _one_language({cells[rows.found["language"]] for _, cells in rows})
+    except InputError:
+        return None
+
+
+def _one_language(spellings: set[str]) -> str | None:
+    codes = set(map(known_language, spellings - {""}))
+    return codes.pop() if len(codes) == 1 else None
+
+
+def _read(source: Path, root: Path, notes: list[str]) -> list[Utterance]:
+    return check(_in_folder(source, root, notes) if source.is_dir() else _in_file(source), notes)
+
+
+def _in_folder(place: Path, root: Path, notes: list[str]) -> Iterable[Entry]:
+    """The utterances of a folder, which is the corpus's `root` or one of its splits."""
+    lists = _manifests(place) or _metadata(root)
+    if (place / "wav.scp").exists():
+        notes += not_read([path.name for path in lists], "wav.scp lists the corpus")
+        return kaldi.read(place, notes)
+    recordings = audio.files_in(place)
+    if recordings and all(map(folder.transcripts_of, recordings)):
+        notes += not_read([path.name for path in lists], "each recording has a text file")
+        return folder.read(place, notes)
+    tables = [path for path in sorted(place.glob("[!.]*")) if path.suffix.lower() in (".csv", ".tsv")]
+    if not lists and (len(tables) != 1 or any(map(folder.transcripts_of, recordings))):
+        return folder.read(place, notes)
+    first, *others = lists or tables
+    entries = list(_in_file(first))
+    if first.parent != place:
+        entries = [entry for entry in entries if Path(os.path.normpath(entry.path)).is_relative_to(place)]
+    listed = {os.path.normpath(entry.path) for entry in entries}
+    notes += not_read([path.name for path in others], f"{first.name} lists the corpus")
+    unlisted = [path.relative_to(root) for path in recordings if str(path) not in listed]
+    notes += not_read(unlisted, f"{first.name} does not list them")
+    return entries
+
+
+def _in_file(path: Path) -> Iterable[Entry]:
+    if path.suffix.lower() == ".parquet":
+        raise InputError(f"{path} is Parquet: save it as metadata.csv beside the audio files")
+    if path.name.lower().endswith(audio.SUFFIXES):
+        raise InputError(f"{path} is a recording, not a corpus: give a manifest or a folder")
+    if not path.name.lower().endswith(_JSON):
         return manifest.read_csv(path)
     items = json_items(path)
     for place, item in items:
@@ -98,10 +211,12 @@ def _entries(path: Path) -> Iterable[Entry]:
     keys = items[0][1].keys()
     if "audio_filepath" in keys:
         return nemo.read(path, items)
+    if manifest.holds_a_row(items[0][1]):
+        return manifest.read_objects(path, items)
     if keys & {"recording_id", "supervisions", "sources", "tracks"}:
         return lhotse.read(path, items)
     if len(items) > 1:
-        raise InputError(f"{items[0][0]} has neither NeMo's audio_filepath nor Lhotse's recording_id")
+        raise InputError(f"{items[0][0]} names no audio file, as a wav, file_name or audio_filepath would")
     return manifest.read_json(path, items[0][1])
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import chain, takewhile
 from pathlib import Path
 
 from robustmix import phones, text
@@ -12,21 +13,31 @@ from robustmix.files import numbered_lines
 
 Lexicon = Mapping[str, tuple[str, ...]]
 
-_PROBABILITY = re.compile(r"\d+(\.\d+)?")
+_NUMBER = re.compile(r"\d+(\.\d+)?(e-\d+)?")
 
 
 def read_lexicon(path: Path) -> dict[str, tuple[str, ...]]:
     """Read CMU, Kaldi or Montreal Forced Aligner format. A word's first pronunciation is taken."""
-    lexicon: dict[str, tuple[str, ...]] = {}
-    for place, line in numbered_lines(path):
-        if line.startswith((";;;", "#")):
-            continue
-        word, *labels = line.partition(" #")[0].split()
-        spoken = tuple(phones.tidy(label) for label in labels if not _PROBABILITY.fullmatch(label))
-        if not spoken:
+    lines = [
+        (place, line.partition(" #")[0].split())
+        for place, line in numbered_lines(path)
+        if not line.startswith((";;;", "#"))
+    ]
+    spoken: dict[str, list[str]] = {}
+    for place, (word, *labels) in lines:
+        # Probabilities come first, and are at most 1 or have a point. In SAMPA, 2, 6 and 9 are phones.
+        numbers = len(list(takewhile(_NUMBER.fullmatch, labels[:4])))
+        if numbers and (labels[0] == "1" or not labels[0].isdigit()):
+            labels = labels[4 if numbers == 4 and labels[4:] else 1 :]
+        if not (labels := [label for label in labels if "." not in label or not _NUMBER.fullmatch(label)]):
             raise InputError(f"{place}: {word} has no phones")
-        lexicon.setdefault(re.sub(r"\(\d+\)$", "", word).lower(), spoken)
-    return lexicon
+        spoken.setdefault(re.sub(r"\(\d+\)$", "", word).lower(), labels)
+    arpabet = phones.is_arpabet(chain.from_iterable(spoken.values()))
+    lexicon = {
+        word: tuple(phones.tidy(label, arpabet) for label in labels) for word, labels in spoken.items()
+    }
+    # Words are looked up as cleaned, which composes accents and straightens apostrophes.
+    return {text.clean(word): lexicon[word] for word in reversed(lexicon) if not word.isascii()} | lexicon
 
 
 def pronounce(utterances: Sequence[Utterance], lexicon: Lexicon) -> list[Utterance]:

@@ -1,76 +1,178 @@
-"""SpeechBrain's manifests: the CSV that robustmix also writes, and the JSON."""
+"""Manifests with a row or an object for each utterance: SpeechBrain's, Hugging Face's, or a spreadsheet's."""
 
+import json
 import os
-import re
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from itertools import chain, islice
+from operator import itemgetter
+from pathlib import Path, PurePath
 from typing import Any
 
-from robustmix.audio import SAMPLE_RATE
+from robustmix.audio import EVERY_CHANNEL, SAMPLE_RATE
+from robustmix.corpus import spans
 from robustmix.corpus.entries import Entry, columns, locate, number
 from robustmix.corpus.model import Utterance
 from robustmix.errors import InputError
-from robustmix.tables import Table, header_name, write_table
+from robustmix.tables import Table, header_name, positions, write_table
 
 _ENDS = "ground_truth_phn_ends"
 _COLUMNS = {
-    "ID": ["id", "utt_id", "utterance_id"],
-    "wav": ["wav", "path", "audio", "audio_path", "audio_filepath", "file", "filename", "file_name"],
-    "wrd": ["wrd", "words", "text", "transcript", "transcription", "sentence"],
-    "spk_id": ["spk_id", "speaker", "speaker_id", "spk"],
+    "ID": ["id", "utt_id", "utterance_id", "uttid"],
+    "wav": [
+        *(
+            "wav",
+            "path",
+            "audio",
+            "audio_path",
+            "audio_filepath",
+            "file",
+            "filename",
+            "file_name",
+            "file_path",
+        ),
+        *(
+            "filepath",
+            "audio_file",
+            "audio_filename",
+            "audio_file_name",
+            "wav_path",
+            "wav_file",
+            "wav_filename",
+        ),
+    ],
+    "wrd": [
+        *("wrd", "words", "text", "transcript", "transcription", "sentence", "txt", "normalized_text"),
+        "reference",
+    ],
+    "spk_id": ["spk_id", "speaker", "speaker_id", "spk", "client_id"],
     "sex": ["sex", "gender"],
-    "stop": ["stop", "end"],
-    **{name: [name] for name in ("start", "channel", "phn", _ENDS, "wav_opts")},
+    **{name: [name] for name in ("phn", _ENDS, "resample")},
 }
+_ROWS_THAT_SHOW_THE_UNIT = 1000
+
+Items = Sequence[tuple[str, Mapping[str, Any]]]
 
 
-def read_csv(path: Path) -> Iterator[Entry]:
-    table = Table(path, _COLUMNS, ["ID", "wav"])
-    others = {
-        n: at for at, n in enumerate(table.header) if at not in table.found.values() and n != "duration"
-    }
-    names = tuple(others)
-    for place, cells in table:
-        row = {name: cells[at] for name, at in table.found.items()}
-        # Older SpeechBrain manifests give the span as "start:0 stop:16000".
-        row |= dict(option.partition(":")[::2] for option in row.get("wav_opts", "").split())
-        entry = _entry(place, row, path)
-        entry.columns = columns(names, tuple(cells[at] for at in others.values()))
-        yield entry
+class _Layout:
+    """What each of a manifest's columns means. `first_rows` show the unit of a span that names none."""
+
+    def __init__(self, path: Path, header: Sequence[str], first_rows: Sequence[Sequence[str]]) -> None:
+        names = [header_name(name) for name in header]
+        self._folder, found = path.parent, positions(names, _COLUMNS)
+        if "wrd" not in found and "phn" not in found:
+            raise InputError(f"{path} has no transcripts: add a wrd column")
+        self._span = spans.Columns(path, names, first_rows)
+        # A column that is absent reads the empty cell that `entry` adds at the end.
+        self._cells = itemgetter(*(found.get(name, -1) for name in _COLUMNS))
+        taken = {*found.values(), *self._span.taken}
+        # Old SpeechBrain manifests give each column two more, about how to read it.
+        about = {f"{name}_{suffix}" for name in names for suffix in ("format", "opts")}
+        others = {
+            header[at]: at for at, name in enumerate(names) if name and at not in taken and name not in about
+        }
+        self._names, self._others = tuple(others), tuple(others.values())
+
+    def entry(self, place: str, cells: list[str]) -> Entry:
+        cells.append("")
+        key, wav, words, speaker, sex, phones, ends, rate = self._cells(cells)
+        entry = Entry(place, key, wav and locate(wav, self._folder, or_cwd=True), words, speaker, sex)
+        if phones or ends:
+            entry.phones = phones.split()
+            entry.phone_ends = [number(end, place, _ENDS) for end in ends.split()]
+        if rate:
+            entry.rate = round(number(rate, place, "resample"))
+        if self._others:
+            entry.columns = columns(self._names, tuple([cells[at] for at in self._others]))
+        self._span.apply(entry, cells)
+        return entry
+
+
+def table(path: Path) -> Table:
+    return Table(path, _COLUMNS, ["wav", "wrd"], ["wav", "phn"], ["wav"])
+
+
+def read_csv(path: Path) -> Iterable[Entry]:
+    rows = table(path)
+    layout = _Layout(path, rows.header, [cells for _, cells in islice(rows, _ROWS_THAT_SHOW_THE_UNIT)])
+    entries = (layout.entry(place, cells) for place, cells in rows)
+    return entries if "ID" in rows.found else _named(list(entries), path.parent)
+
+
+def holds_a_row(item: Mapping[str, Any]) -> bool:
+    """Whether a JSON object is one utterance, and not SpeechBrain's mapping from IDs to utterances."""
+    return any(header_name(key) in _COLUMNS["wav"] and isinstance(value, str) for key, value in item.items())
 
 
 def read_json(path: Path, items: Mapping[str, Any]) -> Iterator[Entry]:
-    for key, item in items.items():
-        place = f"{path}, entry {key}"
+    """SpeechBrain's mapping from IDs to utterances."""
+    placed = [(f"{path}, entry {key}", item) for key, item in items.items()]
+    for place, item in placed:
         if not isinstance(item, dict):
             raise InputError(f"{place} is not an object with a wav and a transcript")
-        item = {name.lower(): value for name, value in item.items() if value is not None}
-        row = {name: item[a] for name, aliases in _COLUMNS.items() for a in reversed(aliases) if a in item}
-        if isinstance(span := row.get("wav"), dict):
-            row |= {**span, "wav": span.get("file", "")}
-        yield _entry(place, {name: str(value) for name, value in row.items()} | {"ID": key}, path)
+    for key, entry in zip(items, objects(path, placed), strict=True):
+        entry.id = key
+        yield entry
 
 
-def _entry(place: str, row: Mapping[str, str], manifest: Path) -> Entry:
-    if "wrd" not in row and "phn" not in row:
-        raise InputError(f"{manifest} has no transcripts: add a wrd column")
-    for key in ("start", "stop"):
-        if re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", row.get(key, "")):
-            raise InputError(f"{place}: {key} is {row[key]}: write whole samples, without a point")
-    channel = row.get("channel", "")
-    return Entry(
-        place=place,
-        id=row["ID"],
-        path=row.get("wav", "") and locate(row["wav"], manifest.parent, or_cwd=True),
-        text=row.get("wrd", ""),
-        speaker=row.get("spk_id", ""),
-        sex=row.get("sex", ""),
-        start=number(row["start"], place, "start") if row.get("start") else 0,
-        stop=number(row["stop"], place, "stop") if row.get("stop") else None,
-        channel=int(number({"A": 0, "B": 1}.get(channel, channel), place, "channel")) if channel else None,
-        phones=row.get("phn", "").split(),
-        phone_ends=[number(end, place, _ENDS) for end in row.get(_ENDS, "").split()],
-    )
+def read_objects(path: Path, items: Items) -> list[Entry]:
+    entries = list(objects(path, items))
+    return entries if any(entry.id for entry in entries) else _named(entries, path.parent)
+
+
+def objects(path: Path, items: Items) -> Iterator[Entry]:
+    """JSON objects as the rows of one table, in which a key that an object lacks is an empty cell."""
+    rows = [_flat(place, item) for place, item in items]
+    header = list(dict.fromkeys(chain.from_iterable(rows)))
+
+    def cells(row: Mapping[str, str]) -> list[str]:
+        return [row.get(name, "") for name in header]
+
+    layout = _Layout(path, header, [cells(row) for row in rows[:_ROWS_THAT_SHOW_THE_UNIT]])
+    return (layout.entry(place, cells(row)) for (place, _), row in zip(items, rows, strict=True))
+
+
+@lru_cache(maxsize=256)
+def _is(key: str, column: str) -> bool:
+    return header_name(key) in _COLUMNS[column]
+
+
+def _flat(place: str, item: Mapping[str, Any]) -> dict[str, str]:
+    row = {}
+    for key, value in item.items():
+        if isinstance(value, str):
+            row[key] = value
+        elif isinstance(value, int | float):
+            row[key] = str(value)
+        elif isinstance(value, dict) and _is(key, "wav"):
+            row |= _flat(
+                place, {key if name in ("file", "path") else name: cell for name, cell in value.items()}
+            )
+        elif value is not None:
+            if _is(key, "wav"):
+                raise InputError(f"{place} lists several audio files: give one")
+            spoken = (_is(key, "wrd") or _is(key, "phn") or key == _ENDS) and isinstance(value, list)
+            if spoken and not any(isinstance(part, dict | list) for part in value):
+                row[key] = " ".join(map(str, value))
+            elif not spoken:
+                row[key] = json.dumps(value, ensure_ascii=False)
+    return row
+
+
+def _named(entries: list[Entry], folder: Path) -> list[Entry]:
+    """Give IDs: the file's name, with its folders, channel and start as far as they tell rows apart."""
+    stems = {path: PurePath(path).stem for path in {entry.path for entry in entries}}
+    files, rows = Counter(stems.values()), Counter(entry.path for entry in entries)
+    for entry in entries:
+        entry.id = stems[entry.path]
+        if files[entry.id] > 1:
+            entry.id = entry.path.removeprefix(f"{folder}{os.sep}")
+        if rows[entry.path] > 1:
+            entry.id += "" if entry.channel in (None, EVERY_CHANNEL) else f"-{entry.channel}"
+            if entry.start or entry.stop:
+                entry.id += f"@{entry.start:.3f}" if entry.in_seconds else f"@{entry.start:.0f}"
+    return entries
 
 
 def write_manifest(
@@ -83,7 +185,8 @@ def write_manifest(
     inside = f"{path.parent.absolute()}{os.sep}"
 
     def row(utterance: Utterance) -> dict[str, object]:
-        ends = (round(end * utterance.rate / SAMPLE_RATE) for end in utterance.phone_ends)
+        start, stop, rate = utterance.in_file()
+        ends = (round(end * rate / SAMPLE_RATE) for end in utterance.phone_ends)
         return {
             "ID": utterance.id,
             "duration": round(utterance.duration_s, 4),
@@ -91,15 +194,17 @@ def write_manifest(
             "spk_id": utterance.speaker,
             "sex": utterance.sex,
             "wrd": utterance.text,
-            "start": utterance.start,
-            "stop": utterance.stop,
-            "channel": utterance.channel,
+            "start": start,
+            "stop": stop,
+            "channel": "both" if utterance.channel == EVERY_CHANNEL else utterance.channel,
+            "resample": utterance.rate if rate != utterance.rate else "",
             "phn": " ".join(utterance.phones),
             _ENDS: " ".join(map(str, ends)),
         }
 
     header = ["ID", "duration", "wav", "spk_id", "sex", "wrd", "start", "stop"]
     header += ["channel"] * any(u.channel is not None for u in utterances)
+    header += ["resample"] * any(u.in_file()[2] != u.rate for u in utterances)
     header += ["phn"] * any(u.phones for u in utterances) + [_ENDS] * any(u.phone_ends for u in utterances)
     header += list(extra[0]) if extra else []
     taken = set(map(header_name, header))

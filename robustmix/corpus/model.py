@@ -74,6 +74,8 @@ class Utterance:
     phones: tuple[str, ...] = ()
     phone_ends: tuple[int, ...] = ()
     columns: Mapping[str, str] = field(default=NO_COLUMNS, hash=False)
+    lowered_from: int = 0
+    """The file's rate, where the corpus resamples it to a `rate` under 16 kHz. Spans then count at `rate`."""
 
     @property
     def duration_s(self) -> float:
@@ -90,7 +92,14 @@ class Utterance:
         return self.speaker or self.id
 
     def load(self) -> Samples:
-        return audio.read(self.path, self.start, self.stop, self.channel)
+        return audio.read(self.path, *self.in_file()[:2], self.channel, self.rate)
+
+    def in_file(self) -> tuple[int, int, int]:
+        """`start`, `stop` and `rate` as the file itself counts them."""
+        if self.lowered_from and self.rate < SAMPLE_RATE:
+            start, stop = (at * self.lowered_from // self.rate for at in (self.start, self.stop))
+            return start, stop, self.lowered_from
+        return self.start, self.stop, self.rate
 
 
 @dataclass
@@ -145,4 +154,5 @@ class AudioCache:
             return samples
 
     def __call__(self, utterance: Utterance) -> Samples:
-        return self.get((utterance.path, utterance.start, utterance.stop, utterance.channel), utterance.load)
+        key = utterance.path, utterance.start, utterance.stop, utterance.channel, utterance.rate
+        return self.get(key, utterance.load)

@@ -40,3 +40,11 @@ def left_out(names: Sequence[str], reason: str) -> list[str]:
         return []
     logger.warning("Left out as %s (%d): %s", reason, len(names), some(names, 20))
     return [f"Utterances left out as {reason}: {len(names)} ({some(names)})."]
+
+
+def not_read(names: Sequence[object], reason: str) -> list[str]:
+    """Like `left_out`, for files and folders that a reader passes over."""
+    if not names:
+        return []
+    logger.warning("Not read, as %s (%d): %s", reason, len(names), some(names, 20))
+    return [f"Files not read, as {reason}: {len(names)} ({some(names)})."]

@@ -30,8 +30,9 @@ def find(folder: Path, protocol: str) -> Corpus | None:
     core = protocol == "core"
     if core and "test" in speakers:
         speakers["test"] = [path for path in speakers["test"] if path.name.lower() in CORE_TEST]
-    readers = {split: partial(_read, paths, core) for split, paths in speakers.items()}
-    return Corpus(folder.name, readers, "en", merge_silence=core)
+    notes: list[str] = []
+    readers = {split: partial(_read, paths, core, notes) for split, paths in speakers.items()}
+    return Corpus(folder.name, readers, "en", merge_silence=core, notes=notes)
 
 
 def _speakers(folder: Path) -> list[Path]:
@@ -39,9 +40,9 @@ def _speakers(folder: Path) -> list[Path]:
     return sorted((p for p in candidates if _SPEAKER.fullmatch(p.name)), key=lambda p: p.name.lower())
 
 
-def _read(speakers: list[Path], without_sa: bool) -> list[Utterance]:
+def _read(speakers: list[Path], without_sa: bool, notes: list[str]) -> list[Utterance]:
     entries = (entry for speaker in speakers for entry in _entries(speaker))
-    return check(entry for entry in entries if not (without_sa and "_sa" in entry.id))
+    return check((entry for entry in entries if not (without_sa and "_sa" in entry.id)), notes)
 
 
 def _entries(folder: Path) -> Iterator[Entry]:
