@@ -6,11 +6,12 @@ from functools import cached_property
 
 from robustmix import phones, text
 from robustmix.corpus import Utterance
+from robustmix.text.languages import apparent_language
 
 
 @dataclass(frozen=True)
 class Scorer:
-    """`unit` is "word" or "phone". `silence` applies to phones and `language` to words."""
+    """`unit` is "word" or "phone". `silence` applies to phones and the others to words."""
 
     unit: str = "word"
     language: str | None = "en"
@@ -24,7 +25,7 @@ class Scorer:
     @property
     def by_character(self) -> bool:
         """Whether a "word" is a character, as in languages that are written without spaces."""
-        return False
+        return self.unit == "word" and self._words.by_character
 
     def spoken(self, utterance: Utterance) -> str:
         """The reference as the corpus gives it."""
@@ -50,6 +51,10 @@ def word_scorer(
     utterances: Sequence[Utterance], language: str | None, normaliser: text.NormaliserLike = None
 ) -> Scorer:
     """Without a language, the references say which rules apply."""
+    if not language and isinstance(normaliser, text.Normaliser):
+        language = normaliser.language
+    if not language:
+        language = apparent_language(utterance.text for utterance in utterances)
     return Scorer(language=language, normaliser=normaliser)
 
 

@@ -24,11 +24,13 @@ class Judge:
         normaliser: NormaliserLike = None,
     ) -> None:
         self.model = model
-        self.scorer = word_scorer(utterances, language, normaliser)
         if model.unit == "phone":
             if bare := [utterance.id for utterance in utterances if not utterance.phones]:
                 raise InputError(f"{model.name} outputs phones, and {bare[0]} has none: give --lexicon")
             self.scorer = phone_scorer(utterances, merge_silence, model.inventory)
+        else:
+            self.scorer = word_scorer(utterances, language, normaliser)
+        self._by_character = self.scorer.by_character
         self._utterances = {utterance.id: utterance for utterance in utterances}
         self._everyone, self._by_voice = utterances, by_voice(utterances)
         self.references = {u.id: self.scorer.reference(self.scorer.spoken(u)) for u in utterances}
@@ -40,9 +42,10 @@ class Judge:
         reference = self.references[trial.utterance]
         hypothesis = self.scorer.hypothesis(output, self.scorer.spoken(self._utterances[trial.utterance]))
         wanted, got = reference.split(), hypothesis.split()
-        chars = (*edits(reference, hypothesis), len(reference)) if self.model.unit == "word" else (0,) * 4
+        letters = ("".join(wanted), "".join(got)) if self._by_character else (reference, hypothesis)
+        chars = (*edits(*letters), len(letters[0])) if self.model.unit == "word" else (0,) * 4
         leaked = followed = 0
-        if trial.sweep == "talkers":
+        if trial.talker:
             other = [word for name in trial.heard for word in self.references[name].split()]
             leaked = words_from(got, other, wanted, self._decoy(trial.heard[0], trial, len(other)))
             followed = words_from(got, wanted, other, self._decoy(trial.utterance, trial, len(wanted)))
