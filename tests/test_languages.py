@@ -225,6 +225,8 @@ def test_no_number_passes_for_another(language):
         "12",
         "20",
         "21",
+        "31",
+        "35",
         "101",
         "110",
         "1001",
@@ -233,7 +235,7 @@ def test_no_number_passes_for_another(language):
         "1000000",
         "10000000",
     ]
-    numbers += [f"3{mark}{decimals}" for decimals in ("5", "05", "005", "14", "141", "149")]
+    numbers += [f"3{mark}{decimals}" for decimals in ("1", "5", "05", "005", "14", "141", "149")]
     assert [(a, b) for a in numbers for b in numbers if a != b and not errors(language, a, b)] == []
 
 

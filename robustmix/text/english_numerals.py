@@ -91,7 +91,9 @@ def _whole(digits: str, suffix: str = "", may_be_year: bool = False) -> list[str
 
 
 def _minutes(digits: str) -> list[str]:
-    return _whole(digits) if int(digits) else ["", "o'clock"]
+    if not int(digits):
+        return ["", "o'clock"]
+    return _whole(digits)[:2] if digits[0] == "0" else _whole(digits)
 
 
 def _price(

@@ -1,9 +1,10 @@
 """Words for numbers and signs in languages other than English, from num2words and Unicode's CLDR."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from decimal import Decimal
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 _REGIONS = {"fr": ("fr_BE", "fr_CH"), "pt": ("pt_PT",), "sr": ("sr_Latn",), "zh": ("zh_Hant",)}
@@ -56,35 +57,47 @@ def usual(number: str, language: str | None, to: str = "cardinal") -> str | None
     """The form that training text takes, for digits with an optional decimal point."""
     from num2words import CONVERTER_CLASSES, num2words
 
-    whole, _, fraction = number.partition(".")
+    whole, _, decimals = number.partition(".")
+    said = None
     # In some languages num2words fails or never returns on large numbers.
-    if language not in CONVERTER_CLASSES or len(whole) > 6:
-        return None
-    # In some it rounds to two decimals, or loses their leading zero.
-    if (len(fraction) > 2 or (fraction[:1] == "0" and int(fraction))) and (exact := forms(number, language)):
-        return exact[0]
-    with suppress(TypeError, LookupError, ValueError, NotImplementedError, ArithmeticError):
-        return num2words(float(number) if fraction else int(whole), lang=language, to=to)
-    return None
+    if language in CONVERTER_CLASSES and len(whole) <= 6:
+        said = _exactly(number, lambda n: num2words(float(n) if decimals else int(n), lang=language, to=to))
+    if said and decimals[:1] == "0" and int(decimals):
+        # In some it says 3.05 as others say 3.5.
+        tenfold = [words.replace(" ", "") for words in forms(f"{whole}.{int(decimals)}", language)]
+        said = None if said.replace(" ", "") in tenfold else said
+    # A whole number may stay digits, but a decimal would lose its point.
+    return said or (next(iter(forms(number, language)), None) if decimals else None)
 
 
 def forms(number: str, language: str | None, kind: str = "cardinal") -> list[str]:
     """Every gender and case of a number. `kind` is the start of the names of CLDR's rules."""
-    said = []
-    for engine in _engines(language):
-        for name in engine.rulesets:
-            if (
-                name.startswith(f"spellout-{kind}")
-                and "financial" not in name
-                and not engine.rulesets[name].is_private
-            ):
-                with suppress(Exception):  # Its errors for a number that has no rule share no base.
-                    said.append(
-                        "".join(
-                            engine.iter_format_number(Decimal(number) if "." in number else int(number), name)
-                        )
-                    )
-    return list(dict.fromkeys(said))
+    said = [
+        _exactly(number, partial(_by_rules, engine, name))
+        for engine in _engines(language)
+        for name, rules in engine.rulesets.items()
+        if name.startswith(f"spellout-{kind}") and "financial" not in name and not rules.is_private
+    ]
+    return list(dict.fromkeys(filter(None, said)))
+
+
+def _by_rules(engine: Any, name: str, number: str) -> str:
+    return "".join(engine.iter_format_number(Decimal(number) if "." in number else int(number), name))
+
+
+def _exactly(number: str, spell: Callable[[str], str]) -> str | None:
+    """`spell(number)`, unless it drops a part, as both libraries do in some languages, and so says another number."""
+    whole, _, decimals = number.partition(".")
+    others = [whole[:-2], whole[:-3]] if int(whole) >= 1000 and not decimals else []
+    if decimals.strip("0"):
+        last = "2" if decimals.rstrip("0")[-1] == "1" else "1"
+        others = [f"{whole}.{decimals.rstrip('0')[:-1]}{last}", f"{whole}.{decimals.lstrip('0')}"]
+    # Neither library's errors for a number that it cannot spell have a common base.
+    with suppress(Exception):
+        said = spell(number)
+        is_exact = all(spell(other) != said for other in others if other != number)
+        return said if is_exact and not (decimals and re.search("[,・]", said)) else None
+    return None
 
 
 @cache

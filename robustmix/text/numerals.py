@@ -142,7 +142,7 @@ def _number(found: re.Match[str], language: str | None, ordinal: str | None) -> 
     if decimals and found["mark"] in ".," and found["mark"] != _decimal_mark(language):
         # A time, a version or a list, unless it is another country's number.
         said.insert(0, " ".join(_cardinals(part, language)[0] for part in (whole, decimals)))
-    if decimals and len(decimals) == 3 and found["mark"] == "," and language == "es":
+    if decimals and len(decimals) == 3 and found["mark"] == "," and language == "es" and int(whole):
         said += _cardinals(whole + decimals, language)
     if ending := found["ending"]:
         said = _with_ending(said, number, ending, language, ordinal)
@@ -198,6 +198,8 @@ def _with_ending(
     letters = clean(ending, language)
     apart = [f"{words} {letters}" for words in said]
     if language in ("tr", "ko", "zh", "yue"):
+        if letters == "年" and len(number) == 4 and number.isdecimal():
+            apart.insert(1, f"{_one_by_one(number, language)} 年")
         joined = [words + letters for words in said]
         return joined + apart if language == "tr" else apart + joined
     picked = [words for words in ordinals + said if words.endswith(letters)]

@@ -1,5 +1,6 @@
 """The default normaliser: the spoken form, and on top of it what each language may write in several ways."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -72,7 +73,9 @@ class Rules:
         return english.fillers_beside(text) if self.language == "en" else frozenset()
 
     def _parts(self, text: str) -> Iterator[Readings]:
-        return parts_said(english.join_clitics(text) if self.language == "en" else text, self.language)
+        if self.language == "en":
+            return parts_said(english.join_clitics(text), "en")
+        return map(_words_first, parts_said(text, self.language))
 
     def _scored(self, said: str, fillers: frozenset[str]) -> str:
         """From the spoken form to the scored one."""
@@ -102,7 +105,7 @@ class Rules:
             english.join_clitics(output) if self.language == "en" else output, self.language
         ):
             if kind == "words":
-                yield from readings_of(piece, self.language)
+                yield from map(_words_first, readings_of(piece, self.language))
             elif words := usual_reading(readings_of(piece, self.language)):
                 # A tag that shares a word with the reference by chance earns nothing.
                 was_read = f" {self._scored(words, reference.fillers)} " in f" {reference.text} "
@@ -130,6 +133,13 @@ class Rules:
                 if errors < fewest:
                     fewest, chosen[index], scored[index] = errors, reading, words
         return " ".join(filter(None, [*chosen, usual_reading(rest)]))
+
+
+def _words_first(readings: Readings) -> Readings:
+    """Where training text keeps digits, scoring still counts what is said."""
+    if len(readings) > 1 and re.search(r"\d", readings[0]):
+        return tuple(sorted(readings, key=lambda reading: bool(re.search(r"\d", reading))))
+    return readings
 
 
 def _swapped(got: str, reference: _Reference) -> str:
