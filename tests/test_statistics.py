@@ -104,11 +104,12 @@ def test_equal_speakers_give_students_interval():
     assert resampler.difference(resampler.rates(errors))[1:] == pytest.approx(tuple(expected), rel=1e-4)
 
 
-def test_no_errors_give_poissons_bound():
+def test_no_errors_and_no_hits_give_poissons_bound():
     resampler = Resampler([10] * 1000)
     assert resampler.rate(resampler.rates([0] * 1000)) == pytest.approx(
         (0, 0, 100 * 3.689 / 10_000), rel=0.01
     )
+    assert 100 - resampler.rate(resampler.rates([10] * 1000)).low == pytest.approx(0.03689, rel=0.01)
 
 
 @pytest.mark.parametrize("lengths", [[40], [40, 40], [1000, *[10] * 20], [0, 0, 0]])

@@ -75,13 +75,13 @@ def legend(figure: Figure, handles: dict[str, Any]) -> None:
     figure.legend(handles.values(), handles.keys(), loc="outside lower center", ncols=columns)
 
 
-def _limits(estimates: Sequence[Estimate]) -> tuple[float, float]:
+def _limits(estimates: Sequence[Estimate], stretch: float = 0.5) -> tuple[float, float]:
     """An axis that holds zero and the values, and as much of their intervals as leaves them readable."""
     values, low, high = np.nan_to_num(np.array(estimates).T)
     least, most = min(values.min(), 0), min(max(values.max(), 1), _HIGHEST_PERCENT)
     room = max(most - least, 5)
-    bottom = max(min(low.min(), least), least - room / 2)
-    top = min(max(high.max(), most), most + room / 2)
+    bottom = max(min(low.min(), least), least - stretch * room)
+    top = min(max(high.max(), most), most + stretch * room)
     return bottom - 0.03 * room, min(top + 0.05 * room, _HIGHEST_PERCENT)
 
 
@@ -149,7 +149,7 @@ def dots(rows: dict[str, dict[str, Estimate]], x_label: str) -> Figure:
     groups = list(dict.fromkeys(group for row in rows.values() for group in row))
     figure = Figure(figsize=(5.2, 1.2 + 0.36 * len(rows)), layout="constrained")
     ax, handles = figure.add_subplot(), {}
-    _, right = _limits([estimate for row in rows.values() for estimate in row.values()])
+    _, right = _limits([estimate for row in rows.values() for estimate in row.values()], stretch=4)
     for position, row in enumerate(rows.values()):
         for group, estimate in row.items():
             index = groups.index(group)

@@ -69,7 +69,17 @@ class Resampler:
         return Estimate.around(statistic[0], self.margin(statistic))
 
     def rate(self, statistic: Floats) -> Estimate:
-        """For an error rate, whose interval is skewed: that of a Poisson count with the same relative margin."""
+        """For an error rate, whose interval is skewed away from 0 and from 100."""
+        wrong = self._poisson(statistic)
+        if not 50 < wrong.value <= 100 or not self.gives_intervals:
+            return wrong
+        # Here it is the words heard rightly that are rare, unless the spread comes from insertions.
+        right = self._poisson(100 - statistic)
+        low = max(100 - right.high, wrong.value - 2 * self.margin(100 - statistic), 0)
+        return wrong._replace(low=min(wrong.low, low))
+
+    def _poisson(self, statistic: Floats) -> Estimate:
+        """The exact interval of a count that has the same relative margin."""
         value, deviation = float(statistic[0]), self.margin(statistic) / -ndtri(ALPHA / 2)
         if not deviation > 0:
             return Estimate.around(value, deviation)
