@@ -124,3 +124,9 @@ def test_a_report_of_version_0_2_is_replaced_unless_it_was_edited(tmp_path):
     (tmp_path / "summary.csv").rename(tmp_path / "mine.csv")
     report_of(tmp_path, "summary.csv", "report.html")
     assert (tmp_path / "report.html").read_text() == "ours"
+
+
+def test_a_sweep_learns_of_a_clash_before_it_plays_anything(tones, tmp_path):
+    (tmp_path / "thresholds.csv").write_text("mine")
+    with pytest.raises(robustmix.InputError, match=r"thresholds\.csv"):
+        robustmix.sweep("noise", lambda arrays: pytest.fail("played"), tones, tmp_path, noise="white", snr=0)

@@ -2,11 +2,10 @@
 
 import math
 from collections import defaultdict
-from typing import Any
 
 from robustmix.report.blocks import Block, Playlist, Section, Take, level
 from robustmix.results.curve_facts import CurveFacts
-from robustmix.results.loading import Results
+from robustmix.results.loading import Results, StoredMixture
 from robustmix.scoring import align
 
 _MODELS_SHOWN = 4
@@ -14,12 +13,12 @@ _MODELS_SHOWN = 4
 
 def listening_section(results: Results, tokens: str) -> Section:
     shown = list(results.models)[:_MODELS_SHOWN]
-    merged: dict[tuple[str, str, float, str], Any] = {}
+    merged: dict[tuple[str, str, float, str], StoredMixture] = {}
     for clip in results.clips:
         key = clip.utterance, clip.condition, clip.level_db, clip.role
         merged.setdefault(key, clip).transcripts.update(clip.transcripts)
 
-    def take(clip: Any, label: str, models: list[str]) -> Take:
+    def take(clip: StoredMixture, label: str, models: list[str]) -> Take:
         words = {
             m: align(*(text.split() for text in clip.transcripts[m][:2]))
             for m in models
@@ -32,7 +31,7 @@ def listening_section(results: Results, tokens: str) -> Section:
         }
         return Take(label, clip.mp3, words, raw)
 
-    def label(clip: Any) -> str:
+    def label(clip: StoredMixture) -> str:
         if math.isinf(clip.level_db):
             return "clean"
         return level(clip.level_db) + (
