@@ -1,4 +1,7 @@
-"""These download two small public models, and skip where the hub cannot be reached."""
+"""These download small public models, and skip where the hub cannot be reached."""
+
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -49,5 +52,21 @@ def test_whisper_hears_past_thirty_seconds(utterances):
 
 
 def test_a_language_that_whisper_lacks_is_refused():
-    with pytest.raises(InputError, match="no language finnish"):
-        hub("openai/whisper-tiny", language="finnish")
+    with pytest.raises(InputError, match="no language zu"):
+        hub("openai/whisper-tiny", language="zu")
+
+
+def test_a_hub_model_is_known_by_its_contents(utterances, tmp_path):
+    name = "openai/whisper-tiny"
+    model = hub(name, language="en")
+    copy = shutil.copytree(
+        Path(transformers.utils.cached_file(name, "config.json")).parent, tmp_path / "copy"
+    )
+    assert robustmix.load_recognizer(f"hf:{copy}", language="English").fingerprint == model.fingerprint
+    assert hub("openai/whisper-base", language="en").fingerprint != model.fingerprint
+    (copy / "generation_config.json").unlink()
+    bare, speech = (
+        robustmix.load_recognizer(f"hf:{copy}", device="cpu", language="en"),
+        [utterances[0].load()],
+    )
+    assert bare(speech) == model(speech)

@@ -1,21 +1,30 @@
-"""Hugging Face CTC and Whisper models."""
+"""Loading a speech-to-text model of transformers, and knowing it by its contents."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import torch
-
-from robustmix.audio import SAMPLE_RATE, Samples
 from robustmix.errors import InputError, first_line
+from robustmix.files import read_json
 from robustmix.identity import digest
+from robustmix.recognizers.foreign import contents
 from robustmix.recognizers.model import Model
-from robustmix.tensors import DTYPES, batches
+from robustmix.tensors import DTYPES
 
-_WHISPER_WINDOW = 30 * SAMPLE_RATE
-_WHISPER_BATCH = 16
-_SHORTEST = 1600
+_HEADS = ("CTC", "TDT", "RNNT", "SpeechSeq2Seq")
+_HEADS_OF_LANGUAGE_MODELS = ("Seq2SeqLM", "MultimodalLM")
+_SETTINGS = (
+    *("config.json", "generation_config.json", "preprocessor_config.json", "processor_config.json"),
+    *("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"),
+    *("chat_template.jinja", "chat_template.json", "tekken.json"),
+)
+_WEIGHTS = (
+    "model.safetensors",
+    "model.safetensors.index.json",
+    "pytorch_model.bin",
+    "pytorch_model.bin.index.json",
+)
+"""In the order in which transformers looks for them."""
 
 
 def load_huggingface(name: str, device: str, precision: str | None, language: str | None, unit: str) -> Model:
@@ -23,95 +32,94 @@ def load_huggingface(name: str, device: str, precision: str | None, language: st
         import transformers
     except ImportError:
         raise InputError("hf: models need the hf extra: pip install '.[hf]'") from None
+    from robustmix.recognizers import hf_decoding
+
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
-        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
-        whisper = config.model_type == "whisper"
-        kind = transformers.AutoModelForSpeechSeq2Seq if whisper else transformers.AutoModelForCTC
-        dtype = DTYPES[precision] if precision else "auto"
-        network, loading = kind.from_pretrained(name, dtype=dtype, output_loading_info=True)
+        network, processor, head = _load(name, precision)
+        network.to(device).eval()
+        if head == "CTC":
+            recognizer, details = hf_decoding.ctc(name, network, language, unit)
+        elif network.config.model_type == "whisper":
+            recognizer, details = hf_decoding.whisper(name, network, processor, language)
+        else:
+            recognizer, details = hf_decoding.generative(
+                name, network, processor, language, head in ("TDT", "RNNT")
+            )
+        files = _files(name, network, recognizer.transcribe.tokenizer)  # type: ignore[attr-defined]
+    except InputError:
+        raise
+    except (
+        Exception
+    ) as error:  # A damaged or unusual file fails in any of several libraries, each in its own way.
+        raise InputError(f"cannot load hf:{name}: {first_line(error)}") from None
+    return Model(
+        name=name if not Path(name).is_dir() else Path(name).resolve().name,
+        recognizer=recognizer,
+        unit=unit,
+        fingerprint=digest(contents(files), details["language"]),
+        precision={dtype: short for short, dtype in DTYPES.items()}[network.dtype],
+        details=details,
+    )
+
+
+def _load(name: str, precision: str | None) -> tuple[Any, Any, str]:
+    """The network, its processor (which a CTC model can do without), and the kind of its head."""
+    import transformers
+
+    if _found(name, ["adapter_config.json"]):
+        raise InputError(f"hf:{name} is a PEFT adapter: save the model that its merge_and_unload() gives")
+    config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+    kinds = {
+        head: getattr(transformers, f"AutoModelFor{head}", None)
+        for head in _HEADS + _HEADS_OF_LANGUAGE_MODELS
+    }
+    head = next((head for head, kind in kinds.items() if kind and type(config) in kind._model_mapping), "")
+    processor = None
+    if head not in ("", "CTC"):
         processor = transformers.AutoProcessor.from_pretrained(name, trust_remote_code=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot load hf:{name} as a CTC or Whisper model: {first_line(error)}") from None
+    if head not in _HEADS and not hasattr(processor, "apply_transcription_request"):
+        raise InputError(
+            f"hf:{name} is a {config.model_type} model, which transformers does not transcribe with"
+        )
+    network, loading = kinds[head].from_pretrained(  # type: ignore[union-attr]
+        name,
+        dtype=DTYPES[precision] if precision else "auto",
+        output_loading_info=True,
+        trust_remote_code=False,
+        weights_only=True,
+    )
     # This one weight serves pre-training only, and many checkpoints lack it.
     if missing := [key for key in loading["missing_keys"] if not key.endswith("masked_spec_embed")]:
         raise InputError(
             f"hf:{name} lacks the weight {min(missing)}: is it fine-tuned for speech recognition?"
         )
-    network.to(device).eval()
-
-    options = _whisper_options(name, network.generation_config, language) if whisper else {}
-    weights = sorted(Path(name).glob("*.safetensors")) + sorted(Path(name).glob("*.bin"))
-    return Model(
-        name=name if not Path(name).is_dir() else Path(name).resolve().name,
-        recognizer=_Whisper(network, processor, options) if whisper else _CTC(network, processor),
-        unit=unit,
-        fingerprint=digest(getattr(config, "_commit_hash", None), options, *weights),
-        precision={dtype: short for short, dtype in DTYPES.items()}[network.dtype],
-        details={"language": options.get("language", "detected")} if options else {},
-    )
+    return network, processor, head
 
 
-def _whisper_options(name: str, generation: Any, language: str | None) -> dict[str, str]:
-    if not getattr(generation, "is_multilingual", False):
-        if language not in (None, "en"):
-            raise InputError(f"hf:{name} knows English only, and the language is {language}")
-        return {}
-    if language and f"<|{language}|>" not in generation.lang_to_id:
-        raise InputError(f"hf:{name} has no language {language}: give a code such as en or fi")
-    return {"task": "transcribe"} | ({"language": language} if language else {})
+def _files(name: str, network: Any, tokenizer: Any) -> list[Path]:
+    """Those that shape the output, and no others: a model card or a training log may change."""
+    chosen = getattr(network.config, "transformers_weights", None)
+    weights = _first(name, [chosen] if chosen else _WEIGHTS)
+    if weights[0].suffix == ".json":
+        weights = _found(name, sorted(set(read_json(weights[0])["weight_map"].values())))
+    if adapter := getattr(network, "target_lang", None):
+        weights += _first(name, [f"adapter.{adapter}.safetensors", f"adapter.{adapter}.bin"])
+    vocabulary = getattr(tokenizer, "vocab_files_names", {}).values()
+    return weights + _found(name, sorted({*_SETTINGS, *vocabulary}))
 
 
-@dataclass
-class _CTC:
-    """Batches hold equal lengths only, since padding changes what models like wav2vec2-base output."""
-
-    network: Any
-    processor: Any
-
-    @torch.inference_mode()
-    def __call__(self, arrays: list[Samples]) -> list[str]:
-        arrays = [np.pad(array, (0, max(_SHORTEST - len(array), 0))) for array in arrays]
-        # Large batches gain nothing on a CPU, where they overflow the cache.
-        limit = SAMPLE_RATE * (10 if self.network.device.type == "cpu" else 400)
-        texts: dict[int, str] = {}
-        for indices in batches([len(array) for array in arrays], limit, equal=True):
-            inputs = self.processor(
-                [arrays[i] for i in indices], sampling_rate=SAMPLE_RATE, return_tensors="pt"
-            )
-            logits = self.network(**inputs.to(self.network.device, self.network.dtype)).logits
-            texts.update(zip(indices, self.processor.tokenizer.batch_decode(logits.argmax(-1)), strict=True))
-        return [texts[index] for index in range(len(arrays))]
+def _first(name: str, files: Iterable[str]) -> list[Path]:
+    """Later ones are not sought, as that would download them."""
+    return next(found for file in files if (found := _found(name, [file])))
 
 
-@dataclass
-class _Whisper:
-    """Greedy search. Audio over 30 s goes through Whisper's own sequential long-form decoding."""
+def _found(name: str, files: Iterable[str]) -> list[Path]:
+    from transformers.utils import cached_file
 
-    network: Any
-    processor: Any
-    options: dict[str, str]
-
-    def __call__(self, arrays: list[Samples]) -> list[str]:
-        short = [index for index, array in enumerate(arrays) if len(array) <= _WHISPER_WINDOW]
-        groups = [short[start : start + _WHISPER_BATCH] for start in range(0, len(short), _WHISPER_BATCH)]
-        groups += [[index] for index, array in enumerate(arrays) if len(array) > _WHISPER_WINDOW]
-        texts: dict[int, str] = {}
-        for indices in groups:
-            texts.update(zip(indices, self._transcribe([arrays[index] for index in indices]), strict=True))
-        return [texts[index].strip() for index in range(len(arrays))]
-
-    @torch.inference_mode()
-    def _transcribe(self, arrays: list[Samples]) -> list[str]:
-        long = len(arrays[0]) > _WHISPER_WINDOW
-        inputs = self.processor(
-            arrays,
-            sampling_rate=SAMPLE_RATE,
-            return_tensors="pt",
-            return_attention_mask=True,
-            truncation=False,
-            padding="longest" if long else "max_length",
-        ).to(self.network.device, self.network.dtype)
-        tokens = self.network.generate(**inputs, **self.options, return_timestamps=long)
-        return self.processor.batch_decode(tokens, skip_special_tokens=True)
+    lenient = {
+        "_raise_exceptions_for_missing_entries": False,
+        "_raise_exceptions_for_connection_errors": False,
+    }
+    return [Path(path) for file in files if (path := cached_file(name, file, **lenient))]
