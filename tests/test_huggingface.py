@@ -63,10 +63,10 @@ def test_a_hub_model_is_known_by_its_contents(utterances, tmp_path):
         Path(transformers.utils.cached_file(name, "config.json")).parent, tmp_path / "copy"
     )
     assert robustmix.load_recognizer(f"hf:{copy}", language="English").fingerprint == model.fingerprint
-    assert hub("openai/whisper-base", language="en").fingerprint != model.fingerprint
     (copy / "generation_config.json").unlink()
     bare, speech = (
         robustmix.load_recognizer(f"hf:{copy}", device="cpu", language="en"),
         [utterances[0].load()],
     )
     assert bare(speech) == model(speech)
+    assert bare.fingerprint != model.fingerprint

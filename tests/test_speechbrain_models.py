@@ -129,7 +129,7 @@ def stock(kind, folder):
 
 
 def one_by_one(interface, clips=CLIPS):
-    return [interface.transcribe_batch(torch.tensor(c)[None], torch.ones(1))[0][0].strip() for c in clips]
+    return [interface.transcribe_batch(torch.tensor(c)[None], torch.ones(1))[0][0] for c in clips]
 
 
 @pytest.mark.parametrize("rate", [16_000, 8000])
@@ -185,7 +185,7 @@ def test_a_streaming_model_hears_chunks(chunks, tmp_path):
     expected = stock(ASR.StreamingASR, tmp_path).transcribe_file(
         str(tmp_path / "clip.wav"), DynChunkTrainConfig(*chunks), use_torchaudio_streaming=False
     )
-    assert model(CLIPS)[1] == expected.strip() != ""
+    assert model(CLIPS)[1] == expected != ""
     assert model.details["decoding"] == "streaming in chunks of {} frames, left context {}".format(*chunks)
 
 

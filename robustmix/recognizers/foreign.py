@@ -130,7 +130,7 @@ class Fed:
             alone = self.window_s and lengths[indices[0]] > self.window_s * self.rate
             for group in [[index] for index in indices] if alone else [indices]:
                 texts.update(zip(group, self._batch([clips[index] for index in group]), strict=True))
-        heard = (texts[index].strip() for index in range(len(clips)))
+        heard = (texts[index] for index in range(len(clips)))
         return [" ".join(filter(None, [next(heard) for _ in of_one])) for of_one in cut]
 
     def _pieces(self, array: Samples) -> Iterable[Samples]:

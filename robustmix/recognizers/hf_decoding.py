@@ -193,9 +193,9 @@ def _limit_s(network: Any, extractor: Any) -> float | None:
         return config.max_speech_positions * config.inputs_to_logits_ratio() // extractor.sampling_rate
     if hasattr(extractor, "max_audio_clip_s"):
         return extractor.max_audio_clip_s
-    if hasattr(encoder, "subsampling_factor") and hasattr(extractor, "hop_length"):
+    if hasattr(encoder, "subsampling_factor") and hasattr(encoder, "max_position_embeddings"):
         frames = (encoder.max_position_embeddings - 1) * encoder.subsampling_factor  # type: ignore[union-attr]
-        return frames * extractor.hop_length // extractor.sampling_rate
+        return frames * getattr(extractor, "hop_length", 160) // extractor.sampling_rate
     return None
 
 
@@ -247,8 +247,8 @@ class _Decoder(_Network):
             may_be_speech = room and room <= len(tokens) < self._most(clip) and not _loops(tokens)
             if may_be_speech and len(clip) > self.extractor.sampling_rate:
                 cut = pause(clip, len(clip) // 3, 2 * len(clip) // 3, self.extractor.sampling_rate)
-                texts[index] = " ".join(self([half])[0].strip() for half in (clip[:cut], clip[cut:]))
-        return texts
+                texts[index] = " ".join(self([half])[0] for half in (clip[:cut], clip[cut:]))
+        return [text.strip() for text in texts]
 
     def _until_the_end(self, rows: Any) -> list[list[int]]:
         ends = np.ravel(self.network.generation_config.eos_token_id).tolist()
