@@ -19,7 +19,7 @@ class Table:
 
     `columns` maps each wanted name to the headers that may stand for it, best first. The header is the first
     line that holds all the names of `required`, whatever its separator and letter case. If several lists of
-    names are given, each is tried in turn.
+    names are given, each is tried in turn. Unless `quoted`, a cell between tabs may open a quote and not close it.
     """
 
     def __init__(
@@ -38,11 +38,12 @@ class Table:
     def __iter__(self) -> Iterator[tuple[str, list[str]]]:
         """Each row's place, and a cell for each column."""
         lines, top, delimiter, width = self._lines, self._top, self._delimiter, len(self.header)
+        quoted = self._quoted or delimiter != "\t"
         rows = csv.reader(
             (line + "\n" for line in islice(lines, top + 1, None)),
             delimiter=delimiter,
             skipinitialspace=True,
-            quoting=csv.QUOTE_MINIMAL if self._quoted else csv.QUOTE_NONE,
+            quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
         )
         before = f"{self.path}, row "
         while True:
@@ -65,6 +66,8 @@ class Table:
                         f"{place} has more cells than the header: quote text that holds {delimiter!r}"
                     )
                 cells = (cells + [""] * width)[:width]
+            if not quoted and '"' in line:
+                cells = list(map(_unquoted, cells))
             if any(cells) and line != lines[top]:
                 yield place, list(map(_unguard, cells)) if "'" in line else cells
 
@@ -105,6 +108,12 @@ def positions(header: list[str], columns: Mapping[str, Sequence[str]]) -> dict[s
         for alias in reversed(aliases)
         if alias in header
     }
+
+
+def _unquoted(cell: str) -> str:
+    if len(cell) > 1 and cell[0] == cell[-1] == '"' and '"' not in cell[1:-1].replace('""', ""):
+        return cell[1:-1].replace('""', '"')
+    return cell
 
 
 def _guard(cell: object) -> object:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence, Set
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from robustmix.errors import InputError, some
 from robustmix.files import json_items, numbered_lines, read_text
@@ -71,7 +72,7 @@ def _key(label: str, wanted: Set[str]) -> str:
     """The ID that a label stands for. It may be the audio file's path, also after a conversion."""
     name = label.replace("\\", "/").rpartition("/")[2]
     bare = re.sub(r"(?i)\.(wav|flac|mp3|ogg|opus|m4a)$", "", name)
-    return next((key for key in (label, name) if key in wanted), bare)
+    return next((key for key in (label, name, normalize("NFC", bare)) if key in wanted), bare)
 
 
 def _spoken(text: str) -> str:

@@ -52,6 +52,7 @@ def heard(utterance):
         ("startTime,endTime", '"2,0","4,0"'),
         ("Start,End", "0:02,00:00:04.000"),
         ("Start,End", "2.00001,4"),
+        ("Start,End", '"2,000","4,0"'),
         ("onset,offset", "2,4"),
         ("From,To", "2,4"),
         ("wav_opts", "start:32000 stop:64000"),
@@ -76,6 +77,7 @@ def test_every_way_to_give_a_span_is_obeyed(folder, header, cells):
         ("start_s,end_ms", "2,4000", "in one unit"),
         ("start_s,begin_time", "2,3", "each give a start"),
         ("start_s,end_s", "5,9", r"5.00 to 9.00 s do not lie within the 6.00 s"),
+        ("offset,duration", "2,NaN", "duration must be a plain number"),
         ("channel", "0.5", "channel must be"),
     ],
 )
@@ -105,6 +107,16 @@ def test_a_librispeech_chapter_is_not_a_speaker(folder):
     rows = "a,61-70970-0013.flac,61-70970,x\nb,a.wav,61-70970,x\nc,a.wav,N/A,x"
     path = put(folder, {"m.csv": f"ID,wav,spk_id,wrd\n{rows}"})
     assert [u.speaker for u in open_corpus(path).test()] == ["61", "61-70970", ""]
+
+
+def test_a_name_with_its_accents_composed_otherwise(folder):
+    put(folder, {"a\u0308.wav": tone(500)})
+    assert heard(open_corpus(put(folder, {"m.csv": "wav,wrd\n\u00e4.wav,x"})).test()[0]) == [5]
+
+
+def test_a_column_of_another_layout_never_comes_to_select_audio(folder):
+    write_manifest(folder / "m.csv", [kaldi(folder, "a.wav", utt2channel="u radio")])
+    assert open_corpus(folder / "m.csv").test()[0].columns == {"source_channel": "radio"}
 
 
 def test_nemo(folder):

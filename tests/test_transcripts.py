@@ -35,6 +35,7 @@ def halves(text):
         ("t.hyp", lines(lambda k, t: f"{t} ({k} -4021)")),
         ("t.csv", "\ufeffFile name;Transcript\r\n" + lines(lambda k, t: f"C:\\x\\{k}.wav;{t}\r")),
         ("t.tsv", "ID\ttext\ttranscription\n" + lines(lambda k, t: f"{k}\t{REFERENCES[k]}\t{t}")),
+        ("t.tsv", '"ID"\t"hyp"\n' + lines(lambda k, t: f'"{k}"\t"{t}"')),
         ("t.json", json.dumps(HEARD)),
         ("t.json", json.dumps({f"{k}.wav": {"text": t, "chunks": []} for k, t in HEARD.items()})),
         ("t.jsonl", lines(lambda k, t: json.dumps({"id": k, "text": REFERENCES[k], "pred": t}))),

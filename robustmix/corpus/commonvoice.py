@@ -2,7 +2,6 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -32,10 +31,8 @@ def find(path: Path) -> Corpus | None:
     last = list(tables.values())[-1]
     if last.suffix.lower() != ".tsv" or not last.exists():
         return None
-    table = _table(last)
-    locale = (
-        next((cells[table.found["locale"]] for cells in _rows(table)), "") if "locale" in table.found else ""
-    )
+    rows = _table(last)
+    locale = next((cells[rows.found["locale"]] for _, cells in rows), "") if "locale" in rows.found else ""
     notes: list[str] = []
     readers = {split: partial(_read, table, notes) for split, table in tables.items()}
     return Corpus(folder.name, readers, known_language(locale), notes=notes)
@@ -46,30 +43,19 @@ def _table(path: Path) -> Table:
     return Table(path, _COLUMNS, ["client_id", "path", "sentence"], quoted=False)
 
 
-def _rows(table: Table) -> Iterator[list[str]]:
-    """Each row's cells, then an empty one for a column that is absent, then the row's place."""
-    for place, cells in table:
-        yield [*(_unquoted(cell) if cell[:1] == '"' else cell for cell in cells), "", place]
-
-
-def _unquoted(cell: str) -> str:
-    if len(cell) > 1 and cell[-1] == '"' and '"' not in cell[1:-1].replace('""', ""):
-        return cell[1:-1].replace('""', '"')
-    return cell
-
-
 def _read(path: Path, notes: list[str]) -> list[Utterance]:
     table, clips = _table(path), str(path.parent / "clips")
-    used = [table.found.get(name, -2) for name in ("client_id", "path", "sentence", "gender")]
+    used = [table.found.get(name, -1) for name in ("client_id", "path", "sentence", "gender")]
     others = {name: at for at, name in enumerate(table.header) if name and at not in used}
     entries, stated, names = [], defaultdict(set), tuple(others)
-    for cells in _rows(table):
+    for place, cells in table:
+        cells.append("")  # For a column that is absent.
         speaker, file, sentence, sex = (cells[at] for at in used)
         stated[speaker].add(parse_sex(sex))
         # The first releases leave out the suffix.
         stem, suffix = os.path.splitext(file)  # noqa: PTH122
         clip = os.path.join(clips, stem + (suffix or ".mp3"))  # noqa: PTH118
-        entry = Entry(cells[-1], stem.rpartition("/")[2], clip, sentence, speaker, sex)
+        entry = Entry(place, stem.rpartition("/")[2], clip, sentence, speaker, sex)
         entry.columns = columns(names, tuple([cells[at] for at in others.values()]))
         entries.append(entry)
     for entry in entries:

@@ -4,6 +4,7 @@ import math
 import os
 import re
 import sys
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -70,7 +71,7 @@ def columns(names: tuple[str, ...], cells: tuple[str, ...]) -> Columns:
 
 def parse_sex(label: str) -> str:
     """ "F", "M", or empty for anything else: sex is never guessed."""
-    return _SEXES.get(label.strip().lower(), "")
+    return _SEXES.get(label.strip(" \t.").lower(), "")
 
 
 def number(text: object, place: str, what: str) -> float:
@@ -101,11 +102,14 @@ def locate(name: str, folder: Path, *, or_cwd: bool = False) -> str:
         name = name.partition("/")[2]
     # os.path, because pathlib would add seconds to a manifest of 300,000 rows.
     beside = os.path.join(folder, name)  # noqa: PTH118
-    if not or_cwd or beside == name or os.path.exists(beside):  # noqa: PTH110
+    if not or_cwd or (beside == name and name.isascii()) or os.path.exists(beside):  # noqa: PTH110
         return beside
     # A bare name is too weak a sign that a file elsewhere is the one meant.
-    roots = [Path.cwd(), *(folder.parents if "/" in name else ())]
-    return next((str(root / name) for root in roots if os.path.exists(root / name)), beside)  # noqa: PTH110
+    roots = [folder, Path.cwd(), *(folder.parents if "/" in name else ())]
+    # macOS writes ä as two characters, and a copy of its files elsewhere keeps them so.
+    spellings = dict.fromkeys([name, unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name)])
+    paths = (os.path.join(root, spelling) for spelling in spellings for root in roots)  # noqa: PTH118
+    return next(filter(os.path.exists, paths), beside)
 
 
 def check(

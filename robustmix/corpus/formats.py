@@ -48,6 +48,9 @@ def open_corpus(
     if path.is_dir():
         corpus = corpus or an4.find(path) or librispeech.find(path) or timit.find(path, timit_protocol)
         corpus = corpus or mls.find(path)
+        if corpus:
+            lists = [p.name for p in sorted(path.iterdir()) if _may_be_a_split(p) and p.suffix != ".tsv"]
+            corpus.notes += not_read(lists, f"{path.name} is read by its own layout")
     corpus = corpus or _listed(path)
 
     def annotated(split: str, read: Callable[[], list[Utterance]]) -> list[Utterance]:
@@ -110,15 +113,8 @@ def _sources(root: Path, notes: list[str]) -> dict[str, Path]:
     if sources:
         # robustmix's own manifest.csv beside its splits is their union.
         ours = wholes if (root / "job.json").exists() else []
-        hidden += [
-            path
-            for path in sorted(root.iterdir())
-            if path not in (*sources.values(), *hidden, *ours)
-            and (
-                path.name == "wav.scp"
-                or (path.name.lower().endswith(_MANIFESTS) and _OF_A_SPLIT.search(path.name.lower()))
-            )
-        ]
+        known = (*sources.values(), *hidden, *ours)
+        hidden += [path for path in sorted(root.iterdir()) if path not in known and _may_be_a_split(path)]
     if sources and found is folders:
         rest = [
             p for p in sorted(parent.iterdir()) if p not in (*sources.values(), *hidden) and p.name[0] != "."
@@ -128,6 +124,11 @@ def _sources(root: Path, notes: list[str]) -> dict[str, Path]:
     read = some(path.name for path in sources.values())
     notes += not_read([path.name for path in hidden], f"the corpus is taken from {read}")
     return sources or {WHOLE: root}
+
+
+def _may_be_a_split(path: Path) -> bool:
+    name = path.name.lower()
+    return name == "wav.scp" or (name.endswith(_MANIFESTS) and bool(_OF_A_SPLIT.search(name)))
 
 
 def _holds_audio(path: Path) -> bool:

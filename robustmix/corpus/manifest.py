@@ -5,7 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from itertools import chain, islice
+from itertools import chain, islice, starmap
 from operator import itemgetter
 from pathlib import Path, PurePath
 from typing import Any
@@ -207,8 +207,14 @@ def write_manifest(
     header += ["resample"] * any(u.in_file()[2] != u.rate for u in utterances)
     header += ["phn"] * any(u.phones for u in utterances) + [_ENDS] * any(u.phone_ends for u in utterances)
     header += list(extra[0]) if extra else []
-    taken = set(map(header_name, header))
-    others = dict.fromkeys(name for utterance in utterances for name in utterance.columns)
-    header += [name for name in others if header_name(name) not in taken]
-    rows = ({**u.columns, **row(u), **(extra[index] if extra else {})} for index, u in enumerate(utterances))
-    write_table(path, header, ([cells.get(name, "") for name in header] for cells in rows))
+    taken = {*map(header_name, header), "phn", _ENDS, "resample"}
+    others = list(dict.fromkeys(name for utterance in utterances for name in utterance.columns))
+    others = [name for name in others if header_name(name) not in taken]
+    # A corpus's own note of a channel or a time must not be read back as selecting audio.
+    renamed = [f"source_{name}" if spans.selects(header_name(name)) else name for name in others]
+
+    def cells(index: int, utterance: Utterance) -> list[object]:
+        own = row(utterance) | dict(extra[index] if extra else {})
+        return [*(own[name] for name in header), *(utterance.columns.get(name, "") for name in others)]
+
+    write_table(path, header + renamed, starmap(cells, enumerate(utterances)))

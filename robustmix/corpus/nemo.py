@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from robustmix.corpus import manifest
-from robustmix.corpus.entries import Entry
+from robustmix.corpus.entries import Entry, number
 from robustmix.errors import InputError
 
 
@@ -15,6 +15,7 @@ def read(path: Path, items: manifest.Items) -> Iterator[Entry]:
         for key in ("audio_filepath", "text"):
             if not isinstance(item.get(key), str):
                 raise InputError(f"{place} has no {key}")
+        number(item.get("duration") or 0, place, "duration")
     stems = {name: Path(name).stem for name in {item["audio_filepath"] for _, item in items}}
     files = Counter(stems.values())
     # Other keys that could name the audio or the words are only columns here.

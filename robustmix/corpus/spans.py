@@ -45,6 +45,11 @@ def parse_channel(cell: str, place: str) -> int:
     return int(found[1])
 
 
+def selects(name: str) -> bool:
+    """Whether a column of this name would be read as a span, a duration or a channel."""
+    return bool(_TIME.fullmatch(name) or _CHANNEL.fullmatch(name)) and name not in ("from", "to")
+
+
 def seconds(cell: str, place: str, what: str) -> float:
     """A plain number, one with a decimal comma, or a time such as 1:02.5."""
     if found := _CLOCK.fullmatch(cell):
@@ -97,11 +102,15 @@ class Columns:
         units = {_unit(path, times[at]) for at in (self._start, self._stop) if at >= 0} - {None}
         if len(units) > 1:
             raise InputError(f"{path}: give {names[self._start]} and {names[self._stop]} in one unit")
+        cells = [row[at] for row in first_rows for at in (self._start, self._stop) if at >= 0]
+        self._decimal_comma = any(re.fullmatch(r"\d+,\d+", c) and not _GROUPED.fullmatch(c) for c in cells)
         self._is_named = bool(units)
         self._unit = (units.pop() or _SAMPLES) if units else self._shown_unit(first_rows)
 
     def _shown_unit(self, rows: Iterable[Sequence[str]]) -> float:
         """Plain `start` and `stop` count samples, unless their values can only be seconds."""
+        if self._decimal_comma:
+            return _SECONDS
         for row in rows if max(self._start, self._stop) >= 0 else ():
             start, stop, duration = ([*row, ""][at] for at in (self._start, self._stop, self._duration))
             for cell in (start, stop):
@@ -134,6 +143,10 @@ class Columns:
         if not (start or stop):
             return
         entry.in_seconds = bool(unit)
+        if self._decimal_comma:
+            start, stop = start.replace(",", "."), stop.replace(",", ".")
+        if not stop and cells[self._duration] and not entry.duration_s:
+            number(cells[self._duration], entry.place, "duration")
         entry.start = _time(start, unit, entry.place, "start") if start else 0
         if stop and stop not in ("-1", "-1.0"):
             # To SpeechBrain a span from 0 to 0 is the whole file.
