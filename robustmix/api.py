@@ -5,7 +5,7 @@ import logging
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from robustmix import audio, parallel, text
 from robustmix.audio import Samples
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
-Several = T | Iterable[T]
+Several: TypeAlias = T | Iterable[T]
 Data = Corpus | PathLike | None
 
 
@@ -56,7 +56,8 @@ def _corpus(
 
 
 def _language(spelling: str | None) -> str | None:
-    return text.language_code(spelling) if spelling else None
+    """Checked at once, and kept as it is spelled, since a model may need its script."""
+    return spelling if spelling and text.language_code(spelling) else None
 
 
 def _listed(value: Any) -> list[Any]:

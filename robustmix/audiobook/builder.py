@@ -91,7 +91,7 @@ def add_book(
     outputs = (*_TABLES, "audio", "recordings", "transcripts", FACTS)
     start_corpus(out / "job.json", {"job": "audiobook"}, outputs, recordings)
     stated = read_json(out / FACTS) if (out / FACTS).exists() else {}
-    if language and text.language_code(stated.get("language") or language) != language:
+    if language and text.language_code(stated.get("language") or language) != text.language_code(language):
         raise InputError(
             f"{out / FACTS} gives the corpus another language: correct it, or use another folder"
         )

@@ -34,7 +34,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--unit": {"choices": ["word", "phone"], "help": "what a third-party model outputs (default: word)"},
     "--language": {
         "metavar": "CODE",
-        "help": "such as en or fi, for Whisper and numerals (default: the corpus's)",
+        "help": "such as en or fi, for models and scoring (default: the corpus's)",
     },
     "--normaliser": {
         "help": "a file of equivalences, py:module:function, or none (default: the language's rules)",

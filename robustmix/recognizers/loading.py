@@ -28,7 +28,7 @@ def load_recognizer(
 ) -> Model:
     """`model` is a run's or exported folder, hf:NAME, speechbrain:NAME, py:module:function, or a function.
 
-    `unit` ("word" or "phone") says what a third-party model outputs. `language` is for Whisper.
+    `unit` ("word" or "phone") says what a third-party model outputs. `language` is for models that take one.
     """
     if isinstance(model, Model):
         loaded = model
@@ -45,7 +45,9 @@ def load_recognizer(
         elif kind == "speechbrain":
             from robustmix.recognizers.pretrained import load_pretrained
 
-            loaded = load_pretrained(target, parallel.device(device), precision or "fp32", unit or "word")
+            loaded = load_pretrained(
+                target, parallel.device(device), precision or "fp32", unit or "word", language
+            )
         else:
             loaded = _own(Path(model), device, precision or "fp32")
         loaded.details["source"] = str(model)

@@ -142,7 +142,8 @@ class Family(NamedTuple):
 FAMILIES = {
     "talkers": Family(_talker_curves, ("tir", "pairs", "level")),
     "noise": Family(_noise_curves, ("noise", "snr", "level")),
-    "effects": Family(_effect_curves, ("effects", "rooms")),
+    # No effect uses the meter, but a folder keeps to one, so effects must be able to join it.
+    "effects": Family(_effect_curves, ("effects", "rooms", "level")),
 }
 
 

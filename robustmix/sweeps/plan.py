@@ -32,7 +32,6 @@ class Trial(NamedTuple):
     """One mixture as it was played. `heard` names the utterances that were mixed in."""
 
     utterance: str
-    sweep: str
     condition: str
     level: float
     set: int
@@ -90,7 +89,8 @@ class Plan:
         if not isinstance(options.seed, Integral):
             raise InputError("seed must be a whole number")
         levels.meter(options.level)
-        self.corpus, self.sweeps, self.options, self.load = corpus, sweeps, options, load or AudioCache()
+        self.corpus, self.sweeps, self.options = corpus, sweeps, options
+        self.load = load or AudioCache()
         utterances = sorted(corpus.test() if utterances is None else utterances, key=lambda u: u.id)
         screening.refuse_longer(utterances, LONGEST_S, "a sweep")
         # Once before the audio is decoded, so that a wrong option is named at once.
@@ -193,7 +193,7 @@ class Plan:
         heard = tuple(name for drawn in clip.draws for name in drawn.get("utterances", ()))
         if condition.facts.talker and not self._ids.issuperset(heard):
             raise InputError(f"curve {condition.name} must take its talker from the talkers that it is given")
-        place = utterance.id, condition.facts.family, condition.name, condition.level, index
+        place = utterance.id, condition.name, condition.level, index
         return clip, Trial(*place, heard, signature(samples), condition.facts.talker and bool(heard))
 
     def identity(self) -> dict[str, Any]:

@@ -40,8 +40,8 @@ def add_models(
         if stored == wanted:
             continue
         if "by_character" not in facts and facts["unit"] == "word":
-            before = _language(facts) or language or "en"
-            require_same(results.folder, {"language": before}, {"language": language or "en"})
+            now = language_code(language or "en")
+            require_same(results.folder, {"language": _language(facts) or now}, {"language": now})
             logger.info("Scoring the stored outputs of %s again, with this version's normaliser", name)
             _score_again(results, name, judge, language)
         elif "by_character" not in facts and stored["scoring"] != wanted["scoring"]:
@@ -123,7 +123,7 @@ def stored_trial(
     known: Container[str],
 ) -> Trial:
     heard = tuple(_split_ids(joined, known)) if talker else (joined,)
-    return Trial(utterance, "talkers" * talker, curve, level, index, heard, signature, talker and bool(heard))
+    return Trial(utterance, curve, level, index, heard, signature, talker and bool(heard))
 
 
 def _split_ids(joined: str, known: Container[str]) -> Iterator[str]:

@@ -1,0 +1,102 @@
+"""Nothing that a model was trained or chosen on is played to it."""
+
+import shutil
+
+import pandas as pd
+import pytest
+import soundfile
+
+import robustmix
+from helpers import RATE, loudest, make_corpus, noise
+from robustmix import Curve, InputError, api, augment
+from robustmix.corpus.marks import marks
+from robustmix.corpus.splits import training_splits
+from robustmix.identity import digest
+from robustmix.recognizers import Model
+from robustmix.sweeps.phone_pairs import PhoneOptions, run_phone_pairs
+from robustmix.sweeps.plan import Plan, SweepOptions
+from robustmix.sweeps.playing import run_sweep
+
+WHITE = {"noise": ["white"], "snr": [0]}
+
+
+@pytest.fixture(autouse=True)
+def no_report(monkeypatch):
+    monkeypatch.setattr(api, "write_report", lambda folders, *_, **__: robustmix.load_results(*folders))
+
+
+def having_heard(manifest, *prefixes, unit="word", **details):
+    """It knows the recordings at half their volume, and not by name."""
+    known = marks(u.load() / 2 for u in robustmix.open_corpus(manifest).test() if u.id.startswith(prefixes))
+    return Model(prefixes[0], loudest, unit, "1", details=details, heard=known)
+
+
+def test_what_any_model_heard_is_neither_target_nor_interferer(tones, tmp_path):
+    models = [having_heard(tones, "s0u1"), having_heard(tones, "s1u2", **{"training speakers": ["s1", "s2"]})]
+    results = robustmix.sweep(["talkers", "noise"], models, tones, tmp_path, tir=0, noise="babble", snr=0)
+    played = set(" ".join([*results.trials.utterance, *results.trials.interferers]).split())
+    assert set(pd.read_csv(tones).ID) - played == {"s0u1", "s1u0", "s1u1", "s1u2", "s1u3"}
+    assert any("chosen on: 5 (s0u1, s1u0" in note for note in results.notes)
+
+
+def test_a_test_of_nothing_but_training_data_is_refused(tones, tmp_path):
+    with pytest.raises(InputError, match="every utterance"):
+        robustmix.sweep("noise", having_heard(tones, "s"), tones, tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_plan_is_not_played_to_a_model_that_heard_it(tones, tmp_path):
+    corpus, model = robustmix.open_corpus(tones), having_heard(tones, "s0", unit="phone")
+    plan = Plan(corpus, ["noise"], SweepOptions(**WHITE))
+    with pytest.raises(InputError, match="chosen on s0u0"):
+        run_sweep(plan, [model], tmp_path)
+    with pytest.raises(InputError, match="chosen on s0u0"):
+        run_phone_pairs(plan, model, PhoneOptions(), tmp_path)
+    run_sweep(plan, [model], tmp_path, held_out=False)
+    assert "are no test" in robustmix.load_results(tmp_path).notes[0]
+    assert len(Plan(corpus, ["noise"], SweepOptions(**WHITE), heard=model.heard).utterances) == 20
+
+
+def test_phone_pairs_leave_out_what_was_heard(tones, tmp_path):
+    results = robustmix.sweep_phones(having_heard(tones, "s0", unit="phone"), tones, tmp_path, mixtures=2)
+    spoken = " ".join(pd.read_csv(tones).query("spk_id != 's0'").wrd).split()
+    assert sum(counts.segments for counts in results.phone_pairs["s0"].segments.values()) == len(spoken)
+
+
+def test_training_noises_and_rooms_are_not_played_under_other_names(tones, tmp_path):
+    (tmp_path / "sounds").mkdir()
+    soundfile.write(tmp_path / "trained.wav", noise(4000) * 0.998 ** pd.RangeIndex(4000).to_numpy(), RATE)
+    shutil.copy(tmp_path / "trained.wav", tmp_path / "sounds/other.wav")
+    model = Model("m", loudest, details={"training recordings": [digest(tmp_path / "trained.wav")]})
+    chain = Curve("chain", [0], lambda snr: augment.Chain([augment.AddNoise(tmp_path / "sounds", snr)]))
+    for kind, options in (("noise", "noise"), ("effects", "rooms"), (chain, None)):
+        with pytest.raises(InputError, match=r"trained on .*other\.wav"):
+            robustmix.sweep(
+                kind, model, tones, tmp_path / "out", **{options: tmp_path / "sounds"} if options else {}
+            )
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+def test_a_run_without_marks_is_known_by_its_record(tmp_path, labelled):
+    own, namesake = (
+        make_corpus(tmp_path / name, 12, 2, seed) for seed, name in enumerate(["own", "namesake"])
+    )
+    for manifest in () if labelled else (own, namesake):
+        pd.read_csv(manifest).drop(columns=["spk_id", "sex"]).to_csv(manifest, index=False)
+    splits = training_splits(corpus := robustmix.open_corpus(own))
+    details = {
+        "training corpus": "manifest",
+        "training speakers": sorted({u.speaker for u in splits.train} - {""}),
+        "training hours": round(sum(u.duration_s for u in splits.train) / 3600, 3),
+        "source": str(tmp_path / "run"),
+    }
+    model = Model("old", loudest, fingerprint="1", details=details)
+
+    def swept(data, out):
+        return set(robustmix.sweep("noise", model, data, tmp_path / out, **WHITE).counts.utterance)
+
+    assert swept(own, "without its results") == {u.id for u in splits.test}
+    (tmp_path / "run/model").mkdir(parents=True)
+    run_sweep(Plan(corpus, ["noise"], SweepOptions(**WHITE), splits.test), [model], tmp_path / "run")
+    assert swept(shutil.copytree(own.parent, tmp_path / "renamed"), "a") == {u.id for u in splits.test}
+    assert len(swept(namesake, "b")) == 24
