@@ -239,18 +239,21 @@ def write(path: Path, samples: Samples) -> None:
     write_bytes(path, encode(samples, path.suffix[1:].upper()))
 
 
-def files_in(folder: Path) -> list[Path]:
-    """Audio files at any depth, in order. Hidden ones, such as macOS's `._` twins, are passed over."""
+def visible_files(folder: Path) -> Iterator[str]:
+    """Files at any depth. Hidden ones, such as macOS's `._` twins, are passed over."""
 
     def refuse(error: OSError) -> None:
         if isinstance(error, PermissionError):
             raise InputError(f"cannot look into {error.filename}: {error.strerror}")
 
-    found = []
     for root, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
         folders[:] = [name for name in folders if not name.startswith(".")]
-        found += [Path(root, n) for n in names if n.lower().endswith(SUFFIXES) and not n.startswith(".")]
-    return sorted(found)
+        yield from (os.path.join(root, name) for name in names if not name.startswith("."))  # noqa: PTH118
+
+
+def files_in(folder: Path) -> list[Path]:
+    """Audio files at any depth, in order."""
+    return sorted(Path(name) for name in visible_files(folder) if name.lower().endswith(SUFFIXES))
 
 
 def gather(paths: list[PathLike]) -> list[Path]:

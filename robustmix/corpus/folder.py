@@ -14,42 +14,45 @@ _SUFFIXES = (".txt", ".TXT", ".lab")
 _NO_TRANSCRIPTS = ("readme", "license", "licence", "copying", "attribution")
 
 
-def transcripts_of(path: Path) -> list[Path]:
-    """The text files beside a recording, as `a.txt` or as `a.wav.txt`."""
-    names = [*map(path.with_suffix, _SUFFIXES), path.with_name(f"{path.name}.txt")]
-    return [name for name in names if name.exists()]
+class Listing:
+    """A folder's recordings, each with the text files beside it: `a.txt`, `a.lab` or `a.wav.txt`."""
 
+    def __init__(self, folder: Path) -> None:
+        self.folder, names = folder, set(audio.visible_files(folder))
+        self.texts: dict[str, list[str]] = {}
+        for name in names:
+            if name.lower().endswith(audio.SUFFIXES):
+                stem = name.rpartition(".")[0]
+                self.texts[name] = [t for t in (*(stem + s for s in _SUFFIXES), f"{name}.txt") if t in names]
+        self._rest = sorted(names.difference(self.texts, *self.texts.values()))
 
-def read(folder: Path, notes: list[str]) -> Iterator[Entry]:
-    texts = {path: transcripts_of(path) for path in audio.files_in(folder)}
-    used = {*texts, *(text for found in texts.values() for text in found)}
-    rest = [
-        p
-        for p in sorted(folder.rglob("[!.]*"))
-        if p not in used and "/." not in f"/{p.relative_to(folder).as_posix()}"
-    ]
-    lone = {
-        p.with_suffix(""): p for p in rest if p.suffix == ".txt" and p.stem.lower() not in _NO_TRANSCRIPTS
-    }
-    # A transcript vouches for the file of its name, whatever that one's suffix.
-    for path in rest:
-        if path.suffix != ".txt" and path.with_suffix("") in lone and _is_audio(path):
-            texts[path] = [lone.pop(path.with_suffix(""))]
-    if not texts:
-        raise InputError(f"{folder} is not a corpus: it holds no manifest and no audio")
-    if bare := [path.relative_to(folder) for path, found in texts.items() if not found]:
-        raise InputError(f"{folder}: no .txt transcript lies beside {some(bare, 3)}")
-    notes += not_read([text.relative_to(folder) for text in lone.values()], "no recording lies beside them")
-    for path, (text, *others) in sorted(texts.items()):
-        words = read_text(text)
-        if differing := [other for other in others if read_text(other).split() != words.split()]:
-            notes += not_read(
-                [other.relative_to(folder) for other in differing], f"{text.name} is the transcript"
-            )
-        name = path.relative_to(folder).with_suffix("")
-        yield Entry(
-            str(path), name.as_posix(), str(path), words, name.parts[0] if len(name.parts) > 1 else ""
+    def read(self, notes: list[str]) -> Iterator[Entry]:
+        folder, texts = self.folder, {Path(name): found for name, found in self.texts.items()}
+        rest = list(map(Path, self._rest))
+        lone = {
+            p.with_suffix(""): p for p in rest if p.suffix == ".txt" and p.stem.lower() not in _NO_TRANSCRIPTS
+        }
+        # A transcript vouches for the file of its name, whatever that one's suffix.
+        for path in rest:
+            if path.suffix != ".txt" and path.with_suffix("") in lone and _is_audio(path):
+                texts[path] = [str(lone.pop(path.with_suffix("")))]
+        if not texts:
+            raise InputError(f"{folder} is not a corpus: it holds no manifest and no audio")
+        if bare := sorted(path.relative_to(folder) for path, found in texts.items() if not found):
+            raise InputError(f"{folder}: no .txt transcript lies beside {some(bare, 3)}")
+        notes += not_read(
+            [text.relative_to(folder) for text in lone.values()], "no recording lies beside them"
         )
+        hidden = []
+        for path in sorted(texts):
+            words, *others = (read_text(Path(text)) for text in texts[path])
+            if any(other.split() != words.split() for other in others):
+                hidden += [Path(text).relative_to(folder) for text in texts[path][1:]]
+            name = path.relative_to(folder).with_suffix("")
+            yield Entry(
+                str(path), name.as_posix(), str(path), words, name.parts[0] if len(name.parts) > 1 else ""
+            )
+        notes += not_read(hidden, "a .txt file of the same name is the transcript")
 
 
 def _is_audio(path: Path) -> bool:

@@ -178,20 +178,20 @@ def _in_folder(place: Path, root: Path, notes: list[str]) -> Iterable[Entry]:
     if (place / "wav.scp").exists():
         notes += not_read([path.name for path in lists], "wav.scp lists the corpus")
         return kaldi.read(place, notes)
-    recordings = audio.files_in(place)
-    if recordings and all(map(folder.transcripts_of, recordings)):
+    plain = folder.Listing(place)
+    if plain.texts and all(plain.texts.values()):
         notes += not_read([path.name for path in lists], "each recording has a text file")
-        return folder.read(place, notes)
+        return plain.read(notes)
     tables = [path for path in sorted(place.glob("[!.]*")) if path.suffix.lower() in (".csv", ".tsv")]
-    if not lists and (len(tables) != 1 or any(map(folder.transcripts_of, recordings))):
-        return folder.read(place, notes)
+    if not lists and (len(tables) != 1 or any(plain.texts.values())):
+        return plain.read(notes)
     first, *others = lists or tables
     entries = list(_in_file(first))
     if first.parent != place:
         entries = [entry for entry in entries if Path(os.path.normpath(entry.path)).is_relative_to(place)]
     listed = {os.path.normpath(entry.path) for entry in entries}
     notes += not_read([path.name for path in others], f"{first.name} lists the corpus")
-    unlisted = [path.relative_to(root) for path in recordings if str(path) not in listed]
+    unlisted = [Path(name).relative_to(root) for name in sorted(plain.texts.keys() - listed)]
     notes += not_read(unlisted, f"{first.name} does not list them")
     return entries
 
