@@ -87,10 +87,11 @@ def _listed(path: Path) -> Corpus:
 
 
 def _named(place: Path, stems: list[str], suffixes: tuple[str, ...]) -> list[Path]:
-    inside = sorted(place.iterdir())
-    return [
-        path for suffix in suffixes for stem in stems for path in inside if path.name.lower() == stem + suffix
-    ]
+    """The children with one of these names in any letter case, best first."""
+    wanted = [stem + suffix for suffix in suffixes for stem in stems]
+    # A plain folder may hold 100,000 files, and making a Path of each takes longer than listing them.
+    names = [name for name in os.listdir(place) if name.lower() in wanted]  # noqa: PTH208
+    return [place / name for name in sorted(names, key=lambda name: (wanted.index(name.lower()), name))]
 
 
 def _sources(root: Path, notes: list[str]) -> dict[str, Path]:
@@ -182,7 +183,7 @@ def _in_folder(place: Path, root: Path, notes: list[str]) -> Iterable[Entry]:
     if plain.texts and all(plain.texts.values()):
         notes += not_read([path.name for path in lists], "each recording has a text file")
         return plain.read(notes)
-    tables = [path for path in sorted(place.glob("[!.]*")) if path.suffix.lower() in (".csv", ".tsv")]
+    tables = sorted(place.glob("[!.]*.[cCtT][sS][vV]"))
     if not lists and (len(tables) != 1 or any(plain.texts.values())):
         return plain.read(notes)
     first, *others = lists or tables
