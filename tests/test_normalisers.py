@@ -11,7 +11,7 @@ from robustmix.corpus import Utterance
 from robustmix.errors import InputError
 from robustmix.recognizers import Model
 from robustmix.results.store import COLUMNS
-from robustmix.scoring.scorer import Scorer, word_scorer
+from robustmix.scoring.scorer import Scorer, phone_scorer, word_scorer
 from robustmix.sweeps.judge import Judge
 from robustmix.sweeps.plan import Trial
 from robustmix.text import english, load_normaliser, rules
@@ -48,6 +48,15 @@ def test_a_thai_letter_and_its_marks_are_one_unit():
     assert scorer.reference("วันนี้ ดี") == "วั น นี้ ดี"
     assert not Scorer(language="ko").by_character
     assert not Scorer("phone", language="zh").by_character
+
+
+def test_the_references_decide_whether_phones_are_folded():
+    def scorer(phones):
+        return phone_scorer([Utterance("u", "", 0, 1, 16_000, phones=tuple(phones.split()))], False, None)
+
+    sampa, timit = scorer("q a S 2: n"), scorer("q ao sh ix n")
+    assert (sampa.hypothesis("q S", ""), timit.hypothesis("q S", "")) == ("q S", "s")
+    assert sampa.describe() != timit.describe()
 
 
 INDONESIAN = " ".join(f"{a}{b} um" for a in ("ba", "ke", "mu", "si", "to", "la", "pe") for b in "bcdfgklmn")

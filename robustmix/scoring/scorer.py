@@ -1,5 +1,6 @@
 """How a corpus's references and a model's outputs are brought to one form before counting."""
 
+import logging
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,15 +9,19 @@ from robustmix import phones, text
 from robustmix.corpus import Utterance
 from robustmix.text.languages import apparent_language
 
+logger = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Scorer:
-    """`unit` is "word" or "phone". `silence` applies to phones and the others to words."""
+    """`unit` is "word" or "phone". `language` and `normaliser` apply to words, and the others to phones."""
 
     unit: str = "word"
     language: str | None = "en"
     silence: phones.Silence = "kept"
     normaliser: text.NormaliserLike = None
+    arpabet: bool = True
+    """Whether the phones are ARPAbet's or TIMIT's, the only ones that are folded."""
 
     @cached_property
     def _words(self) -> text.Normaliser:
@@ -33,7 +38,7 @@ class Scorer:
 
     def reference(self, spoken: str) -> str:
         if self.unit == "phone":
-            return " ".join(phones.fold(spoken.split(), self.silence))
+            return " ".join(phones.fold(spoken.split(), self.silence, self.arpabet))
         return self._words.reference(spoken)
 
     def hypothesis(self, output: str, spoken: str) -> str:
@@ -43,7 +48,8 @@ class Scorer:
 
     def describe(self) -> str:
         if self.unit == "phone":
-            return f"phones folded to the 39-phone set, silence {self.silence}"
+            kept = "folded to the 39-phone set" if self.arpabet else "as written"
+            return f"phones {kept}, silence {self.silence}"
         return self._words.describe()
 
 
@@ -55,12 +61,17 @@ def word_scorer(
         language = normaliser.language
     if not language:
         language = apparent_language(utterance.text for utterance in utterances)
+    if not language:
+        logger.warning("The language is unknown, so a numeral and its words will differ: give --language")
     return Scorer(language=language, normaliser=normaliser)
 
 
 def phone_scorer(utterances: Sequence[Utterance], merge: bool, inventory: Collection[str] | None) -> Scorer:
     """Silence is scored only if the references mark it and the model, as far as is known, can output it."""
-    marked = any(phones.SILENCE in phones.fold(utterance.phones) for utterance in utterances)
+    labels = {label for utterance in utterances for label in utterance.phones}
+    # Decided once: a short output cannot show which set it is of.
+    arpabet = phones.is_arpabet(labels)
+    marked = phones.SILENCE in phones.fold(labels, arpabet=arpabet)
     if not marked or (inventory is not None and phones.SILENCE not in inventory):
-        return Scorer("phone", silence="dropped")
-    return Scorer("phone", silence="merged" if merge else "kept")
+        return Scorer("phone", silence="dropped", arpabet=arpabet)
+    return Scorer("phone", silence="merged" if merge else "kept", arpabet=arpabet)

@@ -69,6 +69,8 @@ def fillers_beside(reference: str) -> frozenset[str]:
 def scored(text: str, fillers: frozenset[str]) -> str:
     """Clean text in one spelling, without fillers."""
     words, table = (text if text.isascii() else without_accents(text)).split(), spellings()
+    if fillers.isdisjoint(words) and table.keys().isdisjoint(words) and text.isascii():
+        return text
     if not fillers.isdisjoint(words):
         words = list(_without(fillers, words))
     return " ".join(map(table.get, words, words))
@@ -106,10 +108,18 @@ def _short_forms() -> dict[str, list[str]]:
     return table
 
 
+@cache
+def _first_words() -> frozenset[str]:
+    return frozenset(form.split()[0] for form in _short_forms()) | {"a", "am"}
+
+
 def other_forms(reference: str, words: Sequence[str]) -> Iterator[tuple[str, str]]:
     """(what an output may write, what the reference has), for a reference and its scored words."""
     table = _short_forms()
+    starts = _first_words()
     for index, word in enumerate(words):
+        if word not in starts:
+            continue
         for length in (1, 2, 3):
             own = " ".join(words[index : index + length]) if length > 1 else word
             for other in table.get(own, ()):
@@ -120,6 +130,6 @@ def other_forms(reference: str, words: Sequence[str]) -> Iterator[tuple[str, str
             elif words[index + 1 : index + 2] == ["m"]:
                 yield f"{hour} am", f"{hour} a m"
     # A model that was trained on this corpus's "it 's" writes "it s".
-    if join_clitics(reference) != reference:
+    if _CLITIC_START.search(reference):
         for host, clitic in _SPLIT_CLITIC.findall(reference.lower().replace("’", "'")):
             yield host + " " + clitic.lstrip("'"), host + clitic

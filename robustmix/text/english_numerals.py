@@ -13,7 +13,7 @@ _NUMBER = (
     r"( (?:thousand|[mb]illion|trillion)\b)?( ?%| ?°(?: ?[cf]\b)?| ?[$£€¢](?! ?\d))?([-–](?=[$£€]?\d))?"
 )
 _DATE = rf"\b({_MONTH}) ({_DAY})\b(?![.,:/]\d|[-–'’⁄]| ?[%°$£€¢¼-¾]| (?:thousand|\w+illion))|\b({_DAY}) ({_MONTH})\b"
-NUMERAL = re.compile(rf"(?P<date>{_DATE})|(?P<fraction>{FRACTION})|{_NUMBER}", re.IGNORECASE)
+NUMERAL = f"{_DATE}|{FRACTION}|{_NUMBER}"
 
 _CURRENCIES = {
     "$": ("dollar", "cents"),

@@ -120,7 +120,7 @@ def with_sign(sign: str, number: str, language: str | None) -> list[str]:
     from babel.numbers import get_currency_name
     from babel.units import format_unit
 
-    said = [_SAID[sign][language]] if language in _SAID.get(sign, ()) else []
+    said = [_SAID[sign][language]] if language and language in _SAID.get(sign, ()) else []
     if not (locale := locale_of(language)):
         return said
     if sign in _CURRENCIES:

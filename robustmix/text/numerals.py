@@ -89,7 +89,7 @@ def _decimal_mark(language: str | None) -> str:
 @cache
 def _pattern(language: str | None) -> re.Pattern[str]:
     if language == "en":
-        return english_numerals.NUMERAL
+        return re.compile(english_numerals.NUMERAL, re.IGNORECASE)
     group = "[ .'’\xa0\u202f]" if _decimal_mark(language) == "," else "[,，٬\xa0\u202f]"
     # India groups in twos above the thousand.
     grouped = rf"\d{{1,3}}(?:{group}\d{{3}}){{1,8}}(?!\d)|\d\d?(?:[,](?=\d\d,)\d\d){{1,4}},\d{{3}}(?!\d)"

@@ -11,13 +11,16 @@ from robustmix.identity import digest
 from robustmix.text import english
 from robustmix.text.equivalences import Equivalences
 from robustmix.text.languages import CHINESE, UNSPACED
-from robustmix.text.letters import characters, one_spelling, simplifier, without_accents
+from robustmix.text.letters import characters, clean, one_spelling, simplifier, without_accents
 from robustmix.text.numerals import Readings
 from robustmix.text.spoken import parts_said, readings_of, usual_reading
 from robustmix.text.tags import split_at_tags
 
 VERSION = 2
 """Raise it with any change in this package that can change a count."""
+
+_PLAIN = re.compile(r"""[A-Za-z ,.?!;:'"-]*""")
+"""Most outputs hold no tag or numeral, and this is the quickest way to tell."""
 
 
 @dataclass(slots=True)
@@ -42,8 +45,10 @@ class Rules:
         reference = self._references.get(text) or self._references.setdefault(text, self._prepared(text))
         if output == text:
             return reference.text
-        parts = list(self._output_parts(output, reference))
-        said = parts[0][0] if len(parts) == 1 else self._closest_reading(parts, reference)
+        if _PLAIN.fullmatch(output) and " '" not in output and " n'" not in output.lower():
+            said = clean(output, self.language)
+        else:
+            said = self._closest_reading(list(self._output_parts(output, reference)), reference)
         got = self._scored(said, reference.fillers)
         if self.language == "el" and (text.isupper() or output.isupper()):
             # Greek capitals carry no accents.
@@ -113,6 +118,8 @@ class Rules:
 
     def _closest_reading(self, parts: list[Readings], reference: _Reference) -> str:
         """Each part in turn takes the reading that leaves the fewest errors."""
+        if len(parts) == 1:
+            return parts[0][0]
         wanted = reference.text.split()
         # What a runaway output holds beyond this is wrong however it is read.
         open_parts, rest = parts[: 4 * len(wanted) + 1], parts[4 * len(wanted) + 1 :]
