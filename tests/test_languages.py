@@ -25,6 +25,7 @@ SAME = {
         two point five million dollars or fifty cents | $2.5 million or $0.50
         [noise] it's r and d <unk> of the nineteen twenties | It´s R&D of the 1920's
         three and a half miles | 3½ miles
+        one and a half percent | 1½%
         three quarters of it | 3/4 of it
         minus five degrees | -5°
         five to ten men | 5-10 men
@@ -102,7 +103,7 @@ SAME = {
         tausend komma fünf | 1.000,5
         neunzehnhundertvierundachtzig | 1984
         eine frau | 1 Frau
-        dreieinhalb | 3½
+        dreieinhalb prozent | 3½ %
         es waren drei dann vier | Es waren 3. Dann 4.
         guten tag | (Musik) Guten Tag!
     """,

@@ -23,7 +23,7 @@ def utterances(*texts):
 
 def row(texts, output, language=None, heard=(), normaliser=None):
     judge = Judge(Model("m", list), utterances(*texts), language, False, normaliser)
-    trial = Trial("u0", "talkers", "talker", 0.0, 0, heard, 0.0, talker=bool(heard))
+    trial = Trial("u0", "talker", 0.0, 0, heard, 0.0, talker=bool(heard))
     return dict(zip(COLUMNS, judge.row(trial, output), strict=True))
 
 

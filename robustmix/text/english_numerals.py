@@ -13,7 +13,7 @@ _NUMBER = (
     r"( (?:thousand|[mb]illion|trillion)\b)?( ?%| ?°(?: ?[cf]\b)?| ?[$£€¢](?! ?\d))?([-–](?=[$£€]?\d))?"
 )
 _DATE = rf"\b({_MONTH}) ({_DAY})\b(?![.,:/]\d|[-–'’⁄]| ?[%°$£€¢¼-¾]| (?:thousand|\w+illion))|\b({_DAY}) ({_MONTH})\b"
-NUMERAL = f"{_DATE}|{FRACTION}|{_NUMBER}"
+NUMERAL = f"{_DATE}|(?:{FRACTION})(?: ?%)?|{_NUMBER}"
 
 _CURRENCIES = {
     "$": ("dollar", "cents"),
@@ -36,8 +36,8 @@ def readings(numeral: str) -> list[str]:
     numeral = numeral.lower()
     if found := re.fullmatch(_DATE, numeral):
         return _date(*found.groups())
-    if parts := fraction_of(numeral):
-        return _fraction(*parts)
+    if parts := fraction_of(numeral.rstrip(" %")):
+        return [" ".join(words) for words in product(_fraction(*parts), _SIGNS.get(numeral[-1], [""]))]
     found = re.fullmatch(_NUMBER, numeral.rstrip("-–"))
     if not found:
         return [numeral]

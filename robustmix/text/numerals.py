@@ -98,7 +98,7 @@ def _pattern(language: str | None) -> re.Pattern[str]:
         r"|\.(?= ?[^\W\d])" if language in _DOTTED_ORDINALS else ""
     )
     return re.compile(
-        rf"{FRACTION}|(?P<minus>{MINUS})?(?P<before>{signs})?(?P<whole>{grouped}|\d+)"
+        rf"(?:{FRACTION})(?: ?%)?|(?P<minus>{MINUS})?(?P<before>{signs})?(?P<whole>{grouped}|\d+)"
         rf"(?:(?P<mark>[.,٫．])(?P<decimals>\d+)(?![.,]?\d))?"
         rf"(?:(?P<after>[ \xa0\u202f]?(?:{signs}(?!\d)|° ?c\b|[°℃]))|(?P<ending>{ending}))?",
         re.IGNORECASE,
@@ -123,8 +123,12 @@ def _ordinal(found: re.Match[str], language: str | None) -> str | None:
 def _readings(numeral: str, language: str | None, ordinal: str | None) -> Readings:
     if language == "en":
         return tuple(dict.fromkeys(map(clean, english_numerals.readings(numeral))))
-    if parts := fraction_of(numeral):
-        said, sign = _fraction(*parts, language), ""
+    if parts := fraction_of(numeral.rstrip(" %")):
+        patterns = with_sign("%", "2", language) if numeral[-1] == "%" else ["{}"]
+        said = [
+            pattern.format(words) for pattern in patterns or ["{}"] for words in _fraction(*parts, language)
+        ]
+        sign = "" if patterns else "%"
     elif found := _pattern(language).match(f"{numeral} x"):
         said, sign = _number(found, language, ordinal)
     else:
@@ -213,7 +217,7 @@ def _fraction(whole: str, above: int, below: int, language: str | None) -> list[
     decimals = f"{above / below:.3f}".rstrip("0")[2:]
     said = _cardinals(f"{_ascii(whole) or 0}.{decimals}", language)
     if not whole:
-        return [" ".join(_cardinals(str(part), language)[0] for part in (above, below)), *said]
+        return [*said, " ".join(_cardinals(str(part), language)[0] for part in (above, below))]
     if below == 2 and language in _AND_A_HALF:
         wholes = _cardinals(_ascii(whole), language)
         wholes = ["ein"] if (language, whole) == ("de", "1") else wholes
