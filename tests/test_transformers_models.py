@@ -210,6 +210,25 @@ def test_dither_is_the_same_each_time_and_in_any_batch(tmp_path):
     assert torch.equal(before, torch.get_rng_state())
 
 
+def test_a_constant_band_is_normalised_to_zero(tmp_path):
+    silence = np.zeros(RATE, np.float32)
+    network = transformers.AutoModelForSpeechSeq2Seq.from_pretrained(tiny.speech2text(tmp_path))
+    processor = transformers.AutoProcessor.from_pretrained(tmp_path)
+    with np.errstate(all="ignore"):
+        features = processor(silence, sampling_rate=RATE, return_tensors="pt").input_features
+    broken, mended = (
+        processor.batch_decode(network.generate(given, max_new_tokens=50), skip_special_tokens=True)
+        for given in (features, features.where(features.isfinite(), 0))
+    )
+    assert load(tmp_path)([silence]) == mended != broken
+
+
+def test_an_output_that_is_not_a_number_is_no_transcript(tmp_path):
+    tiny.edit(tiny.wav2vec2(tmp_path) / "config.json", layer_norm_eps=-1e9)
+    with pytest.raises(InputError, match="not a number"):
+        load(tmp_path)(CLIPS)
+
+
 def test_audio_past_the_encoders_positions_is_cut_at_its_pause(tmp_path):
     model = load(tiny.speech2text(tmp_path, max_source_positions=200))
     first, second = np.pad(noise(20_000), (0, 1600)), np.pad(noise(20_000, seed=1), (1600, 0))
@@ -294,6 +313,8 @@ def test_a_folder_runs_no_code(tmp_path):
 
 
 def test_what_cannot_transcribe_is_refused_by_name(tmp_path):
+    with pytest.raises(InputError, match="neither a folder nor a hub name"):
+        load(tmp_path / "mistyped")
     transformers.BertConfig().save_pretrained(tmp_path / "text")
     with pytest.raises(InputError, match="is a bert model"):
         load(tmp_path / "text")

@@ -19,7 +19,6 @@ from robustmix.identity import digest
 from robustmix.tensors import batches
 from robustmix.text import language_code
 
-_SHORTEST_S = 0.1
 _PAUSE_S = 0.2
 _SCRIPTS = {"Hans": "simplified", "Hant": "traditional", "Latn": "latin", "Cyrl": "cyrillic"}
 """As MMS spells those whose names do not start with their codes."""
@@ -52,6 +51,16 @@ def are_whole_units(labels: Iterable[str], separator: str, unit: str) -> bool:
     plain = {label for label in labels if not re.fullmatch(r"<.*>|\[.*\]", label)}
     long, separated = any(len(label) > 1 for label in plain), bool(plain & {separator, " "})
     return long or not separated if unit == "phone" else long and not separated
+
+
+def require_source(model: str, source: str) -> None:
+    if not Path(source).is_dir() and not re.fullmatch(r"\w[\w.-]*/[\w.-]+", source):
+        raise InputError(f"{model} is neither a folder nor a hub name, which has the form owner/model")
+
+
+def load_failure(model: str, source: str, error: Exception) -> InputError:
+    where = "" if Path(source).is_dir() else " (no such folder, so it was sought on the hub)"
+    return InputError(f"cannot load {model}{where}: {first_line(error)}")
 
 
 def contents(files: Iterable[Path]) -> list[str]:
@@ -114,6 +123,7 @@ class Fed:
     batch_s: float
     longest_s: float | None = None
     window_s: float = 0
+    shortest_s: float = 0.1
 
     def details(self, decoding: str, language: str | None) -> dict[str, str]:
         """What results record."""
@@ -136,7 +146,7 @@ class Fed:
     def _pieces(self, array: Samples) -> Iterable[Samples]:
         if self.rate != SAMPLE_RATE:
             array = soxr.resample(array, SAMPLE_RATE, self.rate)
-        if (lacking := int(_SHORTEST_S * self.rate) - len(array)) > 0:
+        if (lacking := int(self.shortest_s * self.rate) - len(array)) > 0:
             array = np.pad(array, (0, lacking))
         return pieces(array, int(self.longest_s * self.rate), self.rate) if self.longest_s else [array]
 

@@ -45,6 +45,9 @@ def ctc(name: str, network: Any, language: str | None, unit: str) -> Ready:
     fed = _fed(
         name, _CTC(network, extractor, tokenizer, options), extractor, batch_s, _limit_s(network, extractor)
     )
+    if network.config.model_type == "lasr_ctc":
+        # Its convolutions are not padded.
+        fed.shortest_s = 0.2
     declared = [tokenizer.init_kwargs.get("processor_class"), *_declared_processors(name)]
     unused = ", without its language model" if "Wav2Vec2ProcessorWithLM" in declared else ""
     return fed, fed.details("greedy CTC" + unused, code)
@@ -152,11 +155,11 @@ def _request(name: str, processor: Any, language: str | None) -> tuple[Callable[
         code = "detected" if options[key] in (None, "auto") else options[key]
     request = partial(request, **options)
     try:
-        request(audio=[np.zeros(rate, np.float32)])
+        request(audio=[np.random.default_rng(0).random(rate, np.float32)])
     except (TypeError, ValueError) as error:
         fix = "give a --language that it knows" if key else "prompt it in a py: function"
         raise InputError(
-            f"hf:{name} cannot be asked for a transcript ({first_line(error):.100}): {fix}"
+            f"hf:{name} cannot be asked for a transcript ({first_line(error):.200}): {fix}"
         ) from None
     return request, code
 
@@ -227,7 +230,10 @@ class _CTC(_Network):
     options: dict[str, bool]
 
     def __call__(self, clips: list[Samples]) -> list[str]:
-        paths = self.network(**self._features(clips)).logits.argmax(-1)
+        logits = self.network(**self._features(clips)).logits
+        if logits.isnan().any():
+            raise ValueError("its output is not a number: try --precision fp32")
+        paths = logits.argmax(-1)
         return [self.tokenizer.decode(path, **self.options) for path in paths.tolist()]
 
 
@@ -288,7 +294,11 @@ class _Generator(_Decoder):
     open_ended: bool
 
     def _search(self, clips: list[Samples]) -> tuple[list[str], list[list[int]], int | None]:
-        inputs = self.request(audio=clips)
+        # Speech2Text divides each band by its deviation, and one constant band would ruin the whole output.
+        with np.errstate(divide="ignore", invalid="ignore"):
+            inputs = self.request(audio=clips)
+        if "input_features" in inputs:
+            inputs["input_features"] = inputs["input_features"].nan_to_num(0, 0, 0)
         inputs.pop("audio_chunk_index", None)
         inputs = inputs.to(self.network.device, self.network.dtype)
         prompt = inputs.get("decoder_input_ids", inputs.get("input_ids"))

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from robustmix.errors import InputError, first_line
+from robustmix.errors import InputError
 from robustmix.files import read_json
 from robustmix.identity import digest
-from robustmix.recognizers.foreign import contents
+from robustmix.recognizers.foreign import contents, load_failure, require_source
 from robustmix.recognizers.model import Model
 from robustmix.tensors import DTYPES
 
@@ -28,6 +28,7 @@ _WEIGHTS = (
 
 
 def load_huggingface(name: str, device: str, precision: str | None, language: str | None, unit: str) -> Model:
+    require_source(f"hf:{name}", name)
     try:
         import transformers
     except ImportError:
@@ -50,10 +51,8 @@ def load_huggingface(name: str, device: str, precision: str | None, language: st
         files = _files(name, network, recognizer.transcribe.tokenizer)  # type: ignore[attr-defined]
     except InputError:
         raise
-    except (
-        Exception
-    ) as error:  # A damaged or unusual file fails in any of several libraries, each in its own way.
-        raise InputError(f"cannot load hf:{name}: {first_line(error)}") from None
+    except Exception as error:  # A damaged file fails in any of several libraries, each in its own way.
+        raise load_failure(f"hf:{name}", name, error) from None
     return Model(
         name=name if not Path(name).is_dir() else Path(name).resolve().name,
         recognizer=recognizer,

@@ -18,9 +18,18 @@ from speechbrain.utils.fetching import fetch
 from torch import Tensor, nn
 
 from robustmix.audio import Samples
-from robustmix.errors import InputError, first_line
+from robustmix.errors import InputError
 from robustmix.identity import digest
-from robustmix.recognizers.foreign import Fed, Ready, are_whole_units, contents, own_code, repeatable
+from robustmix.recognizers.foreign import (
+    Fed,
+    Ready,
+    are_whole_units,
+    contents,
+    load_failure,
+    own_code,
+    repeatable,
+    require_source,
+)
 from robustmix.recognizers.model import Model
 from robustmix.tensors import autocast, padded
 from robustmix.text import language_code
@@ -34,8 +43,7 @@ def load_pretrained(
     source: str, device: str, precision: str, unit: str, language: str | None = None
 ) -> Model:
     local, name = Path(source).is_dir(), f"speechbrain:{source}"
-    if not local and not re.fullmatch(r"\w[\w.-]*/[\w.-]+", source):
-        raise InputError(f"{name} is neither a folder nor a hub name")
+    require_source(name, source)
     try:
         with repeatable(device):
             interface, identity = _load(source, device, precision)
@@ -43,8 +51,7 @@ def load_pretrained(
     except InputError:
         raise
     except Exception as error:  # The model's own YAML runs here, and can raise anything.
-        where = "" if local else " (no such folder, so it was sought on the hub)"
-        raise InputError(f"cannot load {name}{where}: {first_line(error)}") from None
+        raise load_failure(name, source, error) from None
     fingerprint = digest(identity, details["language"])
     return Model(
         Path(source).resolve().name if local else source, fed, unit, fingerprint, precision, details=details
@@ -54,7 +61,7 @@ def load_pretrained(
 def _ready(name: str, interface: Any, precision: str, unit: str, language: str | None) -> Ready:
     hparams = vars(interface.hparams)
     # SpeechBrain leaves dropout on in whatever is not among the YAML's `modules`, such as a language model.
-    modules = list(nn.ModuleList([interface.mods, *_of_kind(nn.Module, hparams)]).eval().modules())
+    modules: list[Any] = list(nn.ModuleList([interface.mods, *_of_kind(nn.Module, hparams)]).eval().modules())
     rate = interface.audio_normalizer.sample_rate
     if "audio_normalizer" not in hparams:
         rate = int(hparams.get("sample_rate", rate))
@@ -177,7 +184,7 @@ def _settle_search(interface: Any, modules: list[Any], chunks: Any) -> str:
     """Keep the model's search, less what is random or would end an output early, and describe it."""
     sampled = ""
     for module in modules:
-        if isinstance(module, S2SGreedySearcher) and getattr(module, "temperature", 0):
+        if isinstance(module, S2SGreedySearcher) and vars(module).get("temperature"):
             module.temperature, sampled = 0, " in place of sampling"
     if chunks:
         return f"streaming in chunks of {chunks.chunk_size} frames, left context {chunks.left_context_size}"
@@ -195,7 +202,7 @@ def _settle_search(interface: Any, modules: list[Any], chunks: Any) -> str:
     scorers = [
         key for key, weight in getattr(getattr(search, "scorer", None), "weights", {}).items() if weight
     ]
-    if getattr(search, "lm", None) is not None and getattr(search, "lm_weight", 1):
+    if getattr(search, "lm", None) is not None and vars(search).get("lm_weight") != 0:
         scorers.append("a language model")
     said = "greedy" + sampled if beams <= 1 else f"beam search of {beams}"
     return said + (f" with {' and '.join(scorers)}" if scorers else "")
