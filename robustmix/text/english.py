@@ -1,8 +1,10 @@
 """What is no error in English: fillers, British spellings, contractions and corpora's habits."""
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache
+from importlib.resources import files
 
 from robustmix.text.letters import without_accents
 from robustmix.text.spoken import TITLES
@@ -47,9 +49,8 @@ _CLITICS = {
 @cache
 def spellings() -> dict[str, str]:
     """From a word to the spelling under which it is scored, mostly from British to American."""
-    from whisper_normalizer.english import EnglishSpellingNormalizer
-
-    listed = EnglishSpellingNormalizer().mapping.items()
+    # Importing the library's code would take longer than scoring a test set does.
+    listed = json.loads((files("whisper_normalizer") / "normalizers" / "english.json").read_bytes()).items()
     table = {old: new for old, new in listed if (old + new).isalpha() and old not in _NOT_SPELLINGS}
     return table | {f"{old}'s": f"{new}'s" for old, new in table.items()} | _VARIANTS | TITLES
 
