@@ -178,7 +178,7 @@ def mix(
     """Write the mixtures that `sweep` would play as audio files, and return their manifest."""
     chosen: list[Any] = [tir, pairs, noise, snr, effects, rooms, sets, seed, level]
     plan = _plan(_corpus(data, language, lexicon, timings, timit_protocol), kind, SweepOptions(*chosen))
-    refuse_inside(Path(out), [data, *(plan.options.noise or ()), rooms], with_audio=True)
+    refuse_inside(Path(out), data, with_audio=True, sounds=[*(plan.options.noise or ()), rooms])
     with claimed(Path(out)):
         return mix_files.write_mixtures(plan, Path(out), command)
 
@@ -248,7 +248,7 @@ def prepare(
 ) -> list[Path]:
     """Write a corpus as CSV manifests, and its training text, normalised, as train.txt."""
     corpus = _corpus(data, language, lexicon, timings, timit_protocol)
-    refuse_inside(Path(out), [data], with_audio=False)
+    refuse_inside(Path(out), data, with_audio=False)
     splits = {name: corpus.split(name) for name in corpus.readers}
     trained_on: list[Utterance] = []
     if "train" in splits:
@@ -279,7 +279,7 @@ def align(
     from robustmix.alignment import phone_times
 
     corpus = _corpus(data, language, lexicon, None, timit_protocol)
-    refuse_inside(Path(out), [data], with_audio=False)
+    refuse_inside(Path(out), data, with_audio=False)
     splits = {name: corpus.split(name) for name in corpus.readers}
     aligner = load_recognizer(model, device=device, precision=precision)
     with claimed(Path(out)):

@@ -1,5 +1,6 @@
 """Writing a corpus as manifests, in a folder where they replace and hide nothing of the user's."""
 
+import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -42,18 +43,20 @@ def _recordings(folder: Path) -> set[Path]:
     return set()
 
 
-def refuse_inside(out: Path, folders: Iterable[object], with_audio: bool) -> None:
-    """Refuse an output folder that would be read as a part of one of the input `folders`."""
-    for folder in folders:
-        if not (isinstance(folder, str | Path) and (root := Path(folder).resolve()).is_dir()):
-            continue
-        if (place := out.resolve()) == root or not place.is_relative_to(root):
-            continue
-        listed = any(p.suffix.lower() in _LISTINGS and p.name != FACTS for p in root.iterdir())
-        if not listed and (with_audio or place.name.lower() in _SPLIT_FOLDERS):
-            raise InputError(
-                f"{out} lies in {folder}, and would be read as a part of it: use a folder outside"
-            )
+def refuse_inside(out: Path, data: object, with_audio: bool, sounds: Iterable[object] = ()) -> None:
+    """Refuse an output folder that would be read as a part of the corpus `data`, or of folders of `sounds`."""
+    place = out.resolve()
+
+    def holding(folder: object) -> Path | None:
+        root = Path(folder).resolve() if isinstance(folder, str | os.PathLike) else None
+        return root if root and root.is_dir() and place.is_relative_to(root) else None
+
+    scanned = [root for folder in sounds if (root := holding(folder))]
+    if (root := holding(data)) and root != place and (with_audio or place.name.lower() in _SPLIT_FOLDERS):
+        listed = any(path.suffix.lower() in _LISTINGS and path.name != FACTS for path in root.iterdir())
+        scanned += [] if listed else [root]
+    if scanned:
+        raise InputError(f"{out} lies in {scanned[0]}, and would be read as a part of it: use a folder outside")
 
 
 def _manifest_name(split: str) -> str:

@@ -38,6 +38,12 @@ def test_a_corpus_is_not_written_into_the_corpus(plain, command, out):
     assert len(robustmix.open_corpus(plain).test()) == 4
 
 
+def test_mixtures_are_not_written_among_the_noises(plain, tones):
+    (plain / "classes.csv").touch()
+    with pytest.raises(InputError, match="would be read as a part of it"):
+        robustmix.mix("noise", tones, plain, noise=plain)
+
+
 def test_another_corpus_is_not_hidden_and_a_manifests_folder_takes_a_subfolder(plain, tones, tmp_path):
     make_book(tmp_path / "book", 0)
     with pytest.raises(InputError, match="would hide"):

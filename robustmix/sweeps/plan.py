@@ -89,7 +89,8 @@ class Plan:
         if not isinstance(options.seed, Integral):
             raise InputError("seed must be a whole number")
         levels.meter(options.level)
-        self.corpus, self.sweeps, self.options = corpus, sweeps, options
+        self.corpus, self.sweeps = corpus, sweeps
+        self.options: SweepOptions = options
         self.load = load or AudioCache()
         utterances = sorted(corpus.test() if utterances is None else utterances, key=lambda u: u.id)
         screening.refuse_longer(utterances, LONGEST_S, "a sweep")
