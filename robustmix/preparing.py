@@ -56,7 +56,9 @@ def refuse_inside(out: Path, data: object, with_audio: bool, sounds: Iterable[ob
         listed = any(path.suffix.lower() in _LISTINGS and path.name != FACTS for path in root.iterdir())
         scanned += [] if listed else [root]
     if scanned:
-        raise InputError(f"{out} lies in {scanned[0]}, and would be read as a part of it: use a folder outside")
+        raise InputError(
+            f"{out} lies in {scanned[0]}, and would be read as a part of it: use a folder outside"
+        )
 
 
 def _manifest_name(split: str) -> str:

@@ -35,6 +35,17 @@ def test_results_of_format_1_give_the_same_counts_and_a_report(tmp_path):
     assert "<audio" in (tmp_path / "report.html").read_text()
 
 
+def test_results_and_mixtures_of_format_2_open_and_are_scored_again(tmp_path):
+    folder = shutil.copytree(STORED.with_name("format2"), tmp_path / "mixed")
+    results = robustmix.load_results(folder)
+    totals = results.counts.groupby("condition")[["insertions", "length"]].sum()
+    assert totals.T.to_dict("list") == {"FM": [1, 6], "clean": [2, 10], "fast": [2, 10]}
+    assert results.conditions["fast"]["axis"] == "Speed factor"
+    assert robustmix.rescore(folder, folder, normaliser="none").counts.substitutions.sum() == 26
+    (tmp_path / "deaf.txt").write_text("\n".join(pd.read_csv(folder / "manifest.csv").ID))
+    assert robustmix.score(folder, tmp_path / "deaf.txt", normaliser="none").counts.deletions.sum() == 26
+
+
 ENGINE = Model("engine", lambda arrays: [f"um {text}" for text in loudest(arrays)], fingerprint="its weights")
 ASKED = {"pairs": ["FM"], "tir": [0], "noise": ["rumble", "babble"], "snr": [20]}
 

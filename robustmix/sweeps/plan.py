@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, cached_property
 from importlib.metadata import PackageNotFoundError, version
 from itertools import groupby
-from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -84,13 +83,12 @@ class Plan:
 
         Those that are among the recordings which `heard` marks are left out.
         """
-        if not isinstance(options.sets, Integral) or options.sets < 1:
+        if not isinstance(options.sets, int | np.integer) or options.sets < 1:
             raise InputError("sets must be a whole number, at least 1")
-        if not isinstance(options.seed, Integral):
+        if not isinstance(options.seed, int | np.integer):
             raise InputError("seed must be a whole number")
         levels.meter(options.level)
-        self.corpus, self.sweeps = corpus, sweeps
-        self.options: SweepOptions = options
+        self.corpus, self.sweeps, self.options = corpus, sweeps, options
         self.load = load or AudioCache()
         utterances = sorted(corpus.test() if utterances is None else utterances, key=lambda u: u.id)
         screening.refuse_longer(utterances, LONGEST_S, "a sweep")

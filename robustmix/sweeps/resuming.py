@@ -53,7 +53,7 @@ def add_curves(plan: Plan, results: store.Store) -> dict[Cell, Condition]:
 
     Stored mixtures are made again and compared: a sample of those with a fingerprint, and all of the others.
     """
-    stored, played, unknown = results.sources(), {}, set()
+    stored, played, unknown = results.sources(), dict[Cell, Condition](), set[Cell]()
     add_curve(results, CLEAN.name, CLEAN.facts, {})
     for name, curve in plan.curves.items():
         known = stored.get(name, {})
