@@ -88,7 +88,7 @@ def fingerprints(things: Iterable[object]) -> list[str]:
 
 
 def parts_of(thing: object, kinds: tuple[type, ...]) -> list[Any]:
-    """The objects of those kinds that `thing` is made of, wherever `describe` would meet them."""
+    """The objects of those kinds that `thing` is made of, at any depth."""
     describer = _Describer(str, kinds)
     describer(thing)
     return describer.parts
@@ -156,9 +156,7 @@ class _Describer:
             array = (thing.detach().cpu().double() if hasattr(thing, "detach") else thing).__array__()
             plain = array.size <= 8 or array.dtype.hasobject
             return self(array.tolist()) if plain else digest(array.shape, array.tobytes())
-        if inspect.ismethod(getattr(thing, "identity", None)):
-            if self.kinds:
-                self(_state(thing))
+        if inspect.ismethod(getattr(thing, "identity", None)) and not self.kinds:
             return {"code": self(type(thing)), **self(thing.identity())}
         return {"code": self(type(thing)), **self(_state(thing))}
 

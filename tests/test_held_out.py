@@ -57,6 +57,13 @@ def test_a_plan_is_not_played_to_a_model_that_heard_it(tones, tmp_path):
     assert len(Plan(corpus, ["noise"], SweepOptions(**WHITE), heard=model.heard).utterances) == 20
 
 
+def test_a_curves_own_talkers_must_not_have_been_heard(tones, training_tones, tmp_path):
+    pool = augment.Talkers(robustmix.open_corpus(training_tones).test())
+    curve = Curve("own pool", [0], lambda tir: augment.AddTalker(pool, tir))
+    with pytest.raises(InputError, match=r"s11u0.*a curve would mix in"):
+        robustmix.sweep(curve, having_heard(training_tones, "s11"), tones, tmp_path)
+
+
 def test_phone_pairs_leave_out_what_was_heard(tones, tmp_path):
     results = robustmix.sweep_phones(having_heard(tones, "s0", unit="phone"), tones, tmp_path, mixtures=2)
     spoken = " ".join(pd.read_csv(tones).query("spk_id != 's0'").wrd).split()

@@ -215,7 +215,7 @@ def test_effects_are_swept_by_strength(tones, tmp_path):
 
 def test_a_silent_utterance_is_named_and_counted(tones, tmp_path):
     shutil.copytree(tones.parent, tmp_path / "corpus")
-    soundfile.write(tmp_path / "corpus" / "s1u1.wav", np.zeros(2 * RATE), RATE)
+    soundfile.write(tmp_path / "corpus" / "s1u1.wav", 0 * audio.read(tones.with_name("s1u1.wav")), RATE)
     results = stored([loudest], tmp_path / "corpus", tmp_path, tir=[0])
     assert results.notes == ["Utterances left out as silent: 1 (s1u1)."]
     assert "s1u1" not in " ".join([*results.trials.utterance, *results.trials.interferers])

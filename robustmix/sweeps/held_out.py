@@ -6,11 +6,11 @@ from itertools import compress
 from pathlib import Path
 
 from robustmix.corpus import Utterance
-from robustmix.corpus.marks import copies
+from robustmix.corpus.marks import copies, marks
 from robustmix.corpus.model import WHOLE
 from robustmix.corpus.splits import training_splits
 from robustmix.errors import InputError, some
-from robustmix.identity import digest
+from robustmix.identity import digest, spread
 from robustmix.recognizers import Model
 from robustmix.results import store
 from robustmix.sweeps.plan import HEARD, Plan, without
@@ -18,6 +18,7 @@ from robustmix.sweeps.plan import HEARD, Plan, without
 NOT_HELD_OUT = (
     "These figures are for making choices, and are no test: they use speakers or noises that training used."
 )
+_POOL_SAMPLE = 500
 
 
 def unheard(plan: Plan, models: Sequence[Model]) -> Plan:
@@ -31,7 +32,8 @@ def unheard(plan: Plan, models: Sequence[Model]) -> Plan:
         smaller = Plan(plan.corpus, plan.sweeps, plan.options, kept, plan.load)
     except InputError as error:
         raise InputError(f"without the {len(heard)} utterances that {who} was {HEARD}, {error}") from None
-    smaller.notes = list(dict.fromkeys([*smaller.notes, *plan.left_out, *notes]))
+    smaller.left_out = list(dict.fromkeys([*smaller.left_out, *plan.left_out, *notes]))
+    smaller.notes = list(dict.fromkeys([*smaller.notes, *smaller.left_out]))
     return smaller
 
 
@@ -39,6 +41,15 @@ def require_held_out(plan: Plan, models: Sequence[Model]) -> None:
     for model in models:
         if heard := sorted(_heard(plan, model)):
             raise InputError(f"{model.name} was {HEARD} {some(heard, 3)}: leave these out of its test")
+    marked = {model.name: model.heard for model in models if model.heard is not None}
+    # A pool may be a whole training set, which is too much to decode.
+    pool = spread(plan.other_speech, _POOL_SAMPLE) if marked else []
+    pool_marks = marks(map(plan.load, pool))
+    for who, known in marked.items():
+        if heard := [u.id for u in compress(pool, copies(pool_marks, known) >= 0)]:
+            raise InputError(
+                f"{who} was {HEARD} {some(heard, 3)}, which a curve would mix in: use the talkers that it is given"
+            )
     trained_on = {known: m.name for m in models for known in m.details.get("training recordings") or ()}
     for path in plan.recordings if trained_on else ():
         if name := trained_on.get(digest(path)):

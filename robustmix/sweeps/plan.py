@@ -166,6 +166,14 @@ class Plan:
         """The files of noise and rooms that are played."""
         return _files(self.conditions)
 
+    @property
+    def other_speech(self) -> list[Utterance]:
+        """The utterances of any pool of talkers that a curve brings with it."""
+        parts = parts_of(
+            [c.transform for c in self.conditions], (Utterance, _TestTalkers, NoiseFolder, Reverb)
+        )
+        return [part for part in parts if isinstance(part, Utterance)]
+
     @cached_property
     def marks(self) -> Marks:
         return marks(map(self.load, self.utterances))
