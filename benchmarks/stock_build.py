@@ -6,6 +6,7 @@ from typing import Any
 
 import speechbrain as sb
 import torch
+from robustmix.training.job import Job
 from speechbrain.dataio.dataio import read_audio
 from speechbrain.dataio.dataset import DynamicItemDataset
 from speechbrain.dataio.sampler import DynamicBatchSampler
@@ -15,7 +16,6 @@ from speechbrain.processing.features import STFT, InputNormalization, spectral_m
 from torch import Tensor, nn
 
 from robustmix.models import CRDNN, LAS, DeepSpeech2
-from robustmix.training.job import Job
 
 
 class StockNetwork(nn.Module):

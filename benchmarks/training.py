@@ -28,11 +28,11 @@ _AS_STOCK = "--precision fp32 --optimizer adamw"
 def _train(build: str, arguments: str, manifest: Path) -> tuple[float, float]:
     """Seconds of audio a second, and peak memory in MB."""
     import speechbrain as sb
+    from robustmix.training.job import Job
 
     import stock_build
     from robustmix.training import splicing
     from robustmix.training.brain import Trainer
-    from robustmix.training.job import Job
 
     class Timed(Trainer):
         def on_stage_start(self, stage: sb.Stage, epoch: int) -> None:

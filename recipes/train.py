@@ -3,61 +3,165 @@
 
     python recipes/train.py hparams/crdnn.yaml [MORE.yaml ...] [--data_folder DATA] [--KEY VALUE ...]
 
-Without data, the synthetic demo corpus is used. Run the same command again to resume.
+Without data, the synthetic demo corpus is used. Run the same command again to resume. Copy this file anywhere
+and edit it: an hparams file may hold any key that the copy reads from `hparams`.
 """
 
-import sys
-from collections.abc import Iterator, Sequence
-from functools import cache
+from collections.abc import Sequence
 from pathlib import Path
 
-from robustmix import cli
+import speechbrain as sb
+import torch
+from speechbrain.dataio.batch import PaddedBatch, PaddedData
+from speechbrain.dataio.dataset import DynamicItemDataset
+from torch.utils.data import DataLoader
+
+import robustmix
+from robustmix import parallel
+from robustmix.cli import run_recipe
+from robustmix.corpus import Utterance
+from robustmix.models.network import Output
+from robustmix.runs import Run, plan_runs
+from robustmix.scoring import ErrorCounts, score
+from robustmix.settings import Settings
+from robustmix.tensors import counts
+from robustmix.training import AugmentItem, SharedEpochCounter, batching
+from robustmix.training.augmentation import build_augmentation
+from robustmix.training.brain import Trainer
+from robustmix.training.building import build_model, fitting, validation_scorer
+from robustmix.training.data import Data, read_data
+from robustmix.training.evaluation import Evaluation
+from robustmix.training.export import add_language_model, export, run_record
+from robustmix.training.hparams import load_hparams
+from robustmix.training.run_folder import RunFolder
+
+
+class ASR(Trainer):
+    """A Brain for CTC and attention networks. Trainer adds the curriculum's hooks and exact resuming."""
+
+    def compute_forward(self, batch: PaddedBatch, stage: sb.Stage) -> Output:
+        """From waveforms to the encoder's frames, CTC's log-probabilities and any speller's logits."""
+        batch = batch.to(self.device, non_blocking=True)
+        wavs, wav_lens = batch.sig
+        if stage == sb.Stage.TRAIN and self.hparams.wav_augment:
+            wavs, wav_lens = self.hparams.wav_augment(wavs, wav_lens)
+            batch.tokens = PaddedData(*map(self.hparams.wav_augment.replicate_labels, batch.tokens))
+
+        # The network is the file's compute_features, encoder and heads. It alone is exported and swept.
+        return self.modules.model(wavs, counts(wav_lens, wavs.shape[1]), batch.tokens.data, self.progress)
+
+    def compute_objectives(self, output: Output, batch: PaddedBatch, stage: sb.Stage) -> torch.Tensor:
+        """The loss for each token; in validation, the errors of a greedy search too."""
+        tokens, token_lens = batch.tokens
+        token_counts = counts(token_lens, tokens.shape[1]).cpu()
+        loss = self.network.loss(output, tokens, token_counts)
+
+        if stage == sb.Stage.TRAIN:
+            self.too_short += self.network.too_short(output, tokens, token_counts)
+        else:
+            heard = [self.tokenizer.decode(row) for row in self.network.decode(output, quick=True)]
+            spoken = [self.scorer.spoken(utterance) for utterance in batch.utterance]
+            self.errors += score(
+                map(self.scorer.reference, spoken), map(self.scorer.hypothesis, heard, spoken)
+            )
+        return loss
+
+    def on_stage_start(self, stage: sb.Stage, epoch: int) -> None:
+        super().on_stage_start(stage, epoch)
+        if stage == sb.Stage.TRAIN:
+            self.too_short = 0
+        else:
+            self.errors = ErrorCounts()
+
+    def on_stage_end(self, stage: sb.Stage, stage_loss: float, epoch: int) -> None:
+        """After validation: log, anneal the learning rate, and save a checkpoint."""
+        if stage == sb.Stage.TRAIN:
+            self.train_loss = stage_loss
+            return
+        errors, valid_loss = self.pooled(self.errors, stage_loss)
+        if self.hparams.train_logger:
+            self.hparams.train_logger.log_stats(
+                stats_meta={"epoch": epoch, "lr": self.optimizer.param_groups[0]["lr"]},
+                train_stats={"loss": self.train_loss},
+                valid_stats={"loss": valid_loss, "error": errors.rate},
+            )
+        self.annealing.after_epoch(self.optimizer, epoch, errors.rate, valid_loss)
+        self.end_epoch(epoch, self.train_loss, valid_loss, errors, self.too_short)
+
+
+def dataio_prepare(hparams: Settings, data: Data, brain: ASR) -> tuple[DataLoader, DataLoader]:
+    """The training and validation loaders: utterance → clip → augmented clip → `sig`."""
+
+    def dataset(
+        utterances: Sequence[Utterance], examples: batching.Examples, augment: AugmentItem
+    ) -> DynamicItemDataset:
+        items = DynamicItemDataset({u.id: {"utterance": u, "wrd": data.target(u)} for u in utterances})
+        items.add_dynamic_item(examples, takes=["utterance", "wrd"], provides=["clip", "tokens"])
+        items.add_dynamic_item(augment.clip, takes=["clip", "id"], provides="augmented")
+        items.add_dynamic_item(batching.signal, takes="augmented", provides="sig")
+        items.set_output_keys(["id", "utterance", "sig", "tokens"])
+        return items
+
+    # What training hears depends on the seed, the epoch and the utterance's ID, and not on workers or restarts.
+    train_set = dataset(
+        data.train,
+        batching.Examples(brain.tokenizer, data.load, brain.splicer, brain.epoch_counter, hparams.seed),
+        AugmentItem(brain.curriculum, brain.epoch_counter, hparams.seed),
+    )
+    # Validation hears the last stage's augmentation, drawn once, so that epochs compare.
+    valid_set = dataset(
+        data.valid,
+        batching.Examples(brain.tokenizer, data.load),
+        AugmentItem(brain.curriculum.at(brain.epoch_counter.limit), SharedEpochCounter(0)),
+    )
+    return (
+        batching.loader(train_set, batching.training_batches(data.train, hparams), hparams),
+        batching.loader(valid_set, batching.validation_batches(data.valid, hparams), hparams),
+    )
+
+
+def train(run: Run, command: str, check_only: bool = False) -> Settings:
+    """Train or resume one run, export its model, and measure it."""
+    # Read and check everything before any long work: the file, the data, the test plan and the output folder.
+    hparams = load_hparams(run)
+    data = read_data(hparams)
+    model = build_model(hparams, data)
+    data = fitting(data, model)
+    scorer = validation_scorer(data, model)
+    augmentation = build_augmentation(hparams, data, model)
+    evaluation = Evaluation(hparams, data, augmentation)
+    folder = RunFolder(run.recipe, hparams, data, model, augmentation)
+    if check_only:
+        return hparams
+
+    with folder.claimed():
+        out = folder.path
+        if not folder.finished:
+            brain = ASR(hparams, model, augmentation, scorer, folder.precision)
+            brain.fit(brain.epoch_counter, *dataio_prepare(hparams, data, brain))
+            epochs = brain.choose_weights()
+            if hparams.test_only and len(brain.history.rows) < brain.epoch_counter.limit:
+                out = folder.path / f"epoch-{len(brain.history.rows)}"  # The finished run's place stays free.
+            facts = run_record(run, command, folder.identity, epochs, brain.history.rows)
+            parallel.from_leader(lambda: export(out, model, hparams, data, augmentation, facts))
+        if lm := model.lm:
+            parallel.from_leader(lambda: add_language_model(out, lm, data, scorer, str(hparams.device)))
+
+        # The sweep plays the exported model, as anyone who loads it will get it.
+        evaluation.run(out, command)
+        robustmix.write_report([out], out, private=hparams.private)
+    return hparams
+
+
+def main(files: Sequence[Path], options: dict[str, list[str]], command: str) -> None:
+    """A run for each file and each seed, curriculum or fraction, and a report that compares them."""
+    runs, folder = plan_runs(files, options, recipe=Path(__file__))
+    for run in runs[1:]:
+        train(run, command, check_only=True)
+    private = max(train(run, command).private for run in runs)
+    if len(runs) > 1:
+        robustmix.write_report([run.folder for run in runs], folder, private=private)
+
 
 if __name__ == "__main__":
-    # The command line checks the arguments before torch loads, and then calls `main` below.
-    sys.exit(cli.main(["train", *sys.argv[1:]]))
-
-from robustmix import api, parallel
-from robustmix.corpus import AudioCache, open_corpus
-from robustmix.runs import Run, plan_runs
-from robustmix.training.brain import Trainer
-from robustmix.training.evaluation import Evaluation
-from robustmix.training.export import export
-from robustmix.training.job import Job
-
-
-def train(runs: Sequence[Run], command: str) -> Iterator[Job]:
-    """Train and measure each run in turn, and yield it when it is done."""
-    corpora, audio = cache(open_corpus), AudioCache()
-
-    # Read and check everything for every run first: data, tokenizer, model, noises and the test plan.
-    evaluations = []
-    for run in runs:
-        settings = run.settings()
-        corpus = corpora(
-            settings.data_folder,
-            lexicon=settings.lexicon,
-            timings=settings.timings,
-            timit_protocol=settings.timit_protocol,
-        )
-        evaluations.append(Evaluation(Job(run.name, settings, corpus, audio)))
-
-    for run in runs:
-        evaluation = evaluations.pop(0)
-        with parallel.shared_folder(run.folder):
-            evaluation.job.start()
-            trainer = Trainer(evaluation.job)
-            chosen_epochs = trainer.run()
-            if parallel.is_leader():
-                export(trainer, chosen_epochs, run.group, command)
-            parallel.everyones(None)
-            evaluation.run(command)
-            api.write_report([run.folder], run.folder, private=evaluation.job.settings.private)
-        yield evaluation.job
-
-
-def main(files: Sequence[Path], options: dict[str, list[str]], command: str = "") -> None:
-    runs, folder = plan_runs(files, options)
-    private = max(job.settings.private for job in train(runs, command))
-    if len(runs) > 1:
-        api.write_report([run.folder for run in runs], folder, private=private)
+    run_recipe(main)

@@ -1,18 +1,14 @@
 """Measure, explain and train away a speech recogniser's errors under a second talker and noise."""
 
 import importlib
-from pathlib import Path
 from typing import Any
 
 from robustmix.errors import InputError
 
-# In a checkout, robustmix.hparams and robustmix.recipes lie beside this folder; once installed, inside it.
-if not Path(__file__).with_name("hparams").exists():
-    __path__.append(str(Path(__file__).parents[1]))
-
 # Imported on first use, so that the command line can answer before numpy and torch have loaded.
 _HOMES = {
     "Curve": "robustmix.sweeps.conditions",
+    "import_module": "robustmix.models.description",
     "load_recognizer": "robustmix.recognizers",
     "load_results": "robustmix.results.loading",
     "open_corpus": "robustmix.corpus",

@@ -15,6 +15,8 @@ from robustmix.files import claimed
 T = TypeVar("T")
 R = TypeVar("R")
 
+_PATIENCE = timedelta(hours=4)
+
 
 def launched() -> bool:
     return "RANK" in os.environ and "LOCAL_RANK" in os.environ
@@ -45,26 +47,30 @@ def device(wanted: str | None = None) -> str:
         raise InputError(f"device {wanted} is not available here") from None
 
 
-@cache
-def group() -> Any:
-    """Join the other processes, and return a CPU group for Python objects."""
+def backend(device: str) -> str:
+    """NCCL needs each process on this machine to train on a GPU of its own."""
     import torch
+
+    own_gpu = torch.cuda.device_count() >= int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    return "nccl" if device.startswith("cuda") and own_gpu else "gloo"
+
+
+def join(backend: str = "gloo") -> None:
+    """Meet the other processes, if there are any. The first call's `backend` carries the gradients."""
     import torch.distributed as distributed
 
-    patience = timedelta(hours=4)
-    if not distributed.is_initialized():
-        distributed.init_process_group("nccl" if own_gpu() else "gloo", timeout=patience)
+    if launched() and not distributed.is_initialized():
+        distributed.init_process_group(backend, timeout=_PATIENCE)
         atexit.register(distributed.destroy_process_group)
-        if own_gpu():
-            torch.cuda.set_device(device())
-    return distributed.new_group(backend="gloo", timeout=patience)
 
 
-def own_gpu() -> bool:
-    """Whether each process on this machine has a GPU to itself, as NCCL requires."""
-    import torch
+@cache
+def group() -> Any:
+    """A CPU group for Python objects."""
+    import torch.distributed as distributed
 
-    return torch.cuda.device_count() >= int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    join()
+    return distributed.new_group(backend="gloo", timeout=_PATIENCE)
 
 
 def everyones(value: T) -> list[T]:

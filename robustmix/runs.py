@@ -1,18 +1,20 @@
 """From a command line of hparams files and overrides to the runs that it asks for."""
 
 import re
+import secrets
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from importlib import resources
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from robustmix.errors import InputError, first_line
+from robustmix import parallel
+from robustmix.errors import InputError
 from robustmix.files import file_stem, read_text
-from robustmix.settings import KEYS, Settings, converted, unknown_key
+from robustmix.settings import KEYS, OBJECTS, Settings, converted, unknown_key
 
 _GRID = {"curriculum": "{}", "train_fraction": "{:.0%}", "seed": "seed {}"}
 """Keys that may take several values, one run each, and how a value shows in the run's name."""
@@ -27,29 +29,21 @@ class Run:
     hparams_file: Path
     overrides: dict[str, Any]
     folder: Path
-
-    def settings(self) -> Settings:
-        """Load the file. This imports torch and runs whatever code the file names."""
-        from hyperpyyaml import load_hyperpyyaml
-
-        in_file = top_level(self.hparams_file)
-        try:
-            overrides = {key: value for key, value in self.overrides.items() if key in in_file}
-            loaded = load_hyperpyyaml(read_text(self.hparams_file), overrides)
-        except Exception as error:  # The file can call anything, and so raise anything.
-            raise InputError(f"{self.hparams_file}: {first_line(error)}") from None
-        values = {**loaded, **self.overrides, "output_folder": self.folder}
-        settings = Settings(**{key: converted(key, value) for key, value in values.items() if key in KEYS})
-        if (
-            settings.data_folder in (None, "demo")
-            and settings.demo_epochs
-            and "number_of_epochs" not in self.overrides
-        ):
-            settings = replace(settings, number_of_epochs=settings.demo_epochs)
-        return settings
+    recipe: Path
 
 
-def top_level(path: Path) -> dict[str, str]:
+def shipped(folder: str) -> Path:
+    """robustmix's `hparams` or `recipes`: inside the package once installed, and beside it in a clone."""
+    package = Path(__file__).parent
+    return package / folder if (package / folder).is_dir() else package.parent / folder
+
+
+def recipe_keys(recipe: Path) -> set[str]:
+    """The keys that a recipe's own code reads."""
+    return set(re.findall(r"""hparams(?:\.get\(["']|\.|\[["']|,\s*["'])(\w+)""", read_text(recipe)))
+
+
+def top_level(path: Path, recipe: Path) -> dict[str, str]:
     """An hparams file's keys and plain values, read without running it. Keys that nothing uses are refused."""
     text = read_text(path)
     try:
@@ -58,7 +52,7 @@ def top_level(path: Path) -> dict[str, str]:
         raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
     if not isinstance(root, yaml.MappingNode):
         raise InputError(f"{path} is not an hparams file: it has no keys")
-    used = set(re.findall(r"<(\w+)", text))
+    used = set(re.findall(r"<(\w+)", text)) | recipe_keys(recipe)
     found: dict[str, str] = {}
     for key, value in root.value:
         place = f"{path}, line {key.start_mark.line + 1}"
@@ -74,11 +68,11 @@ def top_level(path: Path) -> dict[str, str]:
 
 def hparams_path(name: str) -> Path:
     """A file, or the name of one that comes with robustmix, such as crdnn or papers/las_timit."""
-    shipped = Path(str(resources.files("robustmix.hparams")))
-    for path in (Path(name), shipped / f"{name}.yaml"):
+    folder = shipped("hparams")
+    for path in (Path(name), folder / f"{name}.yaml"):
         if path.is_file():
             return path
-    names = sorted(path.relative_to(shipped).with_suffix("").as_posix() for path in shipped.rglob("*.yaml"))
+    names = sorted(path.relative_to(folder).with_suffix("").as_posix() for path in folder.rglob("*.yaml"))
     raise InputError(f"{name} is not an hparams file, nor one of {', '.join(names)}")
 
 
@@ -100,14 +94,20 @@ def split_arguments(arguments: Sequence[str]) -> tuple[list[Path], dict[str, lis
     return files, options
 
 
-def plan_runs(files: Sequence[Path], options: dict[str, list[str]]) -> tuple[list[Run], Path]:
+def plan_runs(
+    files: Sequence[Path], options: dict[str, list[str]], recipe: Path | None = None
+) -> tuple[list[Run], Path]:
     """One run for each file and each combination of `_GRID` values, and the folder of their report."""
-    in_files = {path: top_level(path) for path in files}
+    recipe = recipe or shipped("recipes") / "train.py"
+    in_files = {path: top_level(path, recipe) for path in files}
     known = {*KEYS, *(key for keys in in_files.values() for key in keys)}
     for key in options.keys() - known:
         raise unknown_key("command line", key, known)
+    for key in options.keys() & OBJECTS:
+        if options[key] != ["null"]:
+            raise InputError(f"{key} is an object: set it in a copy of the hparams file")
     grid = {key: [_value(key, [v]) for v in options[key] or [""]] for key in _GRID if key in options}
-    fixed = {key: _value(key, values) for key, values in options.items() if key not in grid}
+    fixed = {key: None if key in OBJECTS else _value(key, v) for key, v in options.items() if key not in grid}
     given = fixed.pop("output_folder", None)
     Settings(**{key: value for key, value in fixed.items() if key in KEYS})
 
@@ -124,13 +124,28 @@ def plan_runs(files: Sequence[Path], options: dict[str, list[str]]) -> tuple[lis
         if data == "!PLACEHOLDER":
             raise InputError(f"{path} needs --data_folder")
         root = given or Path("results", Path(data or "demo").resolve().name.partition(".")[0])
-        runs.append(Run(name, group, path, overrides, root / folder_name(name)))
+        runs.append(Run(name, group, path, overrides, root / folder_name(name), recipe))
     if len(runs) > 1:
-        return runs, runs[0].folder.parent
+        return _debugged(runs, runs[0].folder.parent, in_files)
     stated = in_files[files[0]] | runs[0].overrides
     in_file = re.sub(r"<(\w+)>", lambda key: str(stated.get(key[1], key[1])), stated.get("output_folder", ""))
     folder = given or (Path(in_file) if in_file else runs[0].folder)
-    return [replace(runs[0], folder=folder)], folder
+    return _debugged([replace(runs[0], folder=folder)], folder, in_files)
+
+
+def _debugged(runs: list[Run], folder: Path, in_files: dict[Path, dict[str, str]]) -> tuple[list[Run], Path]:
+    """A debug run never takes the real run's place. Several processes need a folder that all can name."""
+
+    def is_set(key: str) -> bool:
+        return any(converted(key, (in_files[r.hparams_file] | r.overrides).get(key, False)) for r in runs)
+
+    if not is_set("debug"):
+        return runs, folder
+    kept = is_set("debug_persistently") or parallel.launched()
+    aside = (
+        folder / "debug" if kept else Path(tempfile.gettempdir(), f"robustmix-debug-{secrets.token_hex(6)}")
+    )
+    return [replace(run, folder=aside / run.folder.relative_to(folder)) for run in runs], aside
 
 
 def folder_name(name: str) -> str:

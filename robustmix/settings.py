@@ -17,6 +17,16 @@ class Settings:
     """docs/training.md explains each key."""
 
     model: Any = None
+    compute_features: Any = None
+    normalize: Any = None
+    fea_augment: Any = None
+    encoder: Any = None
+    dnn: Any = None
+    ctc_lin: Any = None
+    speller: Any = None
+    modules: Any = None
+    import_module: list[str] = field(default_factory=list)
+
     seed: int = 1
     output_folder: Path = Path("results")
 
@@ -41,8 +51,13 @@ class Settings:
     weight_decay: float = 0.05
     max_grad_norm: float = 5.0
     checkpoints_averaged: int = 5
+    opt_class: Any = None
+    lr_annealing: Any = None
+    train_logger: Any = None
 
     curriculum: Any = "clean_then_augmented"
+    policy: Any = None
+    wav_augment: Any = None
     augmentations: list[Any] | None = None
     augmented_share: float = 0.8
     train_snr_db: list[float] = field(default_factory=lambda: [-5, 25])
@@ -56,6 +71,38 @@ class Settings:
     num_workers: int | None = None
     ckpt_interval_minutes: float = 10.0
 
+    # SpeechBrain's other run options.
+    test_only: bool = False
+    debug: bool = False
+    debug_batches: int = 2
+    debug_epochs: int = 2
+    debug_persistently: bool = False
+    grad_accumulation_factor: int = 1
+    optimizer_step_limit: int | None = None
+    ckpt_interval_steps: int = 0
+    eval_precision: Literal["fp32", "bf16", "fp16"] = "fp32"
+    auto_mix_prec: bool = False
+    bfloat16_mix_prec: bool = False
+    skip_nonfinite_grads: bool = True
+    nonfinite_patience: int = 20
+    remove_vector_weight_decay: bool = False
+    distributed_backend: Literal["nccl", "gloo", "mpi"] | None = None
+    find_unused_parameters: bool = False
+    data_parallel_backend: bool = False
+    compile: bool = False
+    compile_module_keys: list[str] | None = None
+    compile_mode: Literal["default", "reduce-overhead", "max-autotune"] = "default"
+    compile_using_fullgraph: bool = False
+    compile_using_dynamic_shape_tracing: bool = False
+    jit: bool = False
+    jit_module_keys: list[str] | None = None
+    noprogressbar: bool = False
+    tqdm_colored_bar: bool = False
+    profile_training: bool = False
+    profile_warmup: int = 5
+    profile_steps: int = 5
+    log_config: str | None = None
+
     lm: str | None = None
     sweeps: list[Literal["talkers", "noise", "effects", "phones"]] | None = None
     tir: list[float] | None = None
@@ -65,13 +112,33 @@ class Settings:
     sets: int = 1
     mixtures: int = 2000
     level: Literal["rms", "active"] = "rms"
+    normaliser: Any = None
     private: bool = False
 
+    own: dict[str, Any] = field(default_factory=dict)
+    """The keys that a user's copy of the recipe reads. They are attributes too."""
+    described: dict[str, Any] = field(default_factory=dict)
+    """The network's parts as plain data, as a model folder stores them."""
+
+    def __getattr__(self, key: str) -> Any:
+        if key not in vars(self).get("own", ()):
+            raise AttributeError(f"the hparams file has no key {key}")
+        return self.own[key]
+
+    def __getitem__(self, key: str) -> Any:
+        return getattr(self, key)
+
     def __post_init__(self) -> None:
-        positive = ("number_of_epochs", "batch_seconds", "lr", "checkpoints_averaged", "sets", "mixtures")
-        for key in positive:
-            if getattr(self, key) <= 0:
+        positive = "number_of_epochs batch_seconds lr checkpoints_averaged sets mixtures lanes debug_batches"
+        for key in f"{positive} grad_accumulation_factor optimizer_step_limit".split():
+            if getattr(self, key) is not None and getattr(self, key) <= 0:
                 raise InputError(f"{key} must be above 0")
+        if self.data_parallel_backend:
+            raise InputError("data_parallel_backend cannot divide these batches: start the run with torchrun")
+        if self.jit and "model" in (self.jit_module_keys or ["model"]):
+            raise InputError(
+                "TorchScript cannot compile the network: use --compile, or name other jit_module_keys"
+            )
         for key in ("valid_share", "train_fraction", "augmented_share"):
             if not 0 < getattr(self, key) <= 1:
                 raise InputError(f"{key} must be above 0 and at most 1, not {getattr(self, key):g}")
@@ -81,12 +148,17 @@ class Settings:
             raise InputError("train_snr_db takes two numbers, the lower first")
 
 
-KEYS: dict[str, Any] = {entry.name: entry.type for entry in dataclasses.fields(Settings)}
+KEYS: dict[str, Any] = {entry.name: entry.type for entry in dataclasses.fields(Settings)[:-2]}
+PARTS = ("compute_features", "normalize", "fea_augment", "encoder", "dnn", "ctc_lin", "speller")
+OBJECTS = ("model", *PARTS, "modules", "opt_class", "lr_annealing", "train_logger", "policy", "wav_augment")
+"""Keys that only a file can set."""
 
 
 def unknown_key(place: str, key: str, known: Iterable[str]) -> InputError:
     near = difflib.get_close_matches(key, list(known), n=1)
-    return InputError(f"{place}: unknown key {key}" + (f"; did you mean {near[0]}?" if near else ""))
+    return InputError(
+        f"{place}: unknown key {key}" + (f"; did you mean {near[0]}?" if near else ", which nothing uses")
+    )
 
 
 def converted(key: str, value: Any) -> Any:

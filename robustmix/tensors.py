@@ -11,6 +11,13 @@ from robustmix.audio import Samples
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
+def computes_bfloat16(device: str | torch.device) -> bool:
+    """Whether the hardware does, as an emulation is slower than float32."""
+    if torch.device(device).type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.device(device).type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
 def autocast(device: str | torch.device, precision: str) -> torch.autocast:
     lowered = precision != "fp32"
     return torch.autocast(torch.device(device).type, DTYPES[precision] if lowered else None, lowered)

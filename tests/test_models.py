@@ -13,12 +13,13 @@ from torch.nn.utils import rnn
 from helpers import RATE, noise, say
 from robustmix import InputError, load_recognizer
 from robustmix.decoding.beam import CTCPrefixes
+from robustmix.decoding.greedy import frames_needed
 from robustmix.decoding.ngram import NgramSearch, read_arpa
 from robustmix.decoding.tokenizer import Tokenizer
 from robustmix.models import CRDNN, LAS, DeepSpeech2
+from robustmix.models.description import build
 from robustmix.models.gru import project
 from robustmix.models.layers import Conv2d, Dropout
-from robustmix.models.network import build, frames_needed
 from robustmix.models.recurrent import Bidirectional, _reversal
 from robustmix.models.stock import StockCRDNN
 from robustmix.recognizers.folder import load_model, save_model

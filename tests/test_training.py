@@ -1,5 +1,6 @@
 import copy
 import json
+import runpy
 import shutil
 import subprocess
 import sys
@@ -10,24 +11,27 @@ import pandas as pd
 import pytest
 import soundfile
 import torch
+from hyperpyyaml import load_hyperpyyaml
 from speechbrain.augment.augmenter import Augmenter
+from speechbrain.dataio.dataio import read_audio
 from speechbrain.dataio.dataloader import make_dataloader
 from speechbrain.dataio.dataset import DynamicItemDataset
 
 import robustmix
 from helpers import RATE, ROOT, SMALL, WORDS, loudest, make_corpus, noise, power_db, run, train, two_processes
-from robustmix import audio
-from robustmix.augment import AddNoise, Chain, Curriculum, Policy, Speed
+from robustmix import InputError, audio, parallel
+from robustmix.augment import AddNoise, Curriculum, Policy, Speed
 from robustmix.corpus import AudioCache
-from robustmix.models import CRDNN
+from robustmix.models import CRDNN, LAS
 from robustmix.recognizers.folder import load_model
 from robustmix.recognizers.transcriber import Transcriber
 from robustmix.seeding import generator
 from robustmix.tensors import padded
-from robustmix.training import AugmentBatch, AugmentItem, SharedEpochCounter
-from robustmix.training.data import Examples, LengthBatches, Targets, collate, dataset
-from robustmix.training.lanes import Lanes
+from robustmix.training import AugmentBatch, AugmentItem, SharedEpochCounter, augment_dataset
+from robustmix.training.batching import Examples, LengthBatches
+from robustmix.training.lanes import Lanes, divisible
 from robustmix.training.muon import Muon
+from robustmix.training.precision import uses_float16
 from robustmix.training.splicing import Splicer
 
 SHIPPED = sorted(str(path.relative_to(ROOT)) for path in ROOT.glob("hparams/**/*.yaml"))
@@ -209,19 +213,65 @@ def test_fine_tuning_adds_letters_keeps_frozen_layers_and_reports_before_and_aft
     torch.testing.assert_close(*(weights(run_)["encoder.cnn.layers.0.weight"] for run_ in (tuned, trained)))
 
 
-def test_lanes_give_the_gradient_of_the_whole_batch():
-    network = CRDNN(5, rnn_size=8, rnn_layers=1).eval()
-    batch = collate(
-        [{"utterance": n, "sig": noise(4000 * n, seed=n), "tokens": [2, 3, 4][:n]} for n in (1, 2, 3)]
+@pytest.mark.parametrize("kind", ["crdnn", "las", "unused"])
+def test_lanes_give_the_loss_and_gradient_of_one_thread_with_its_dropout(kind):
+    las = {"listener_size": 8, "speller_size": 8, "dropout": 0.3, "ctc_weight": 0.3, "masks": (0.2, 0.1)}
+    network = (
+        LAS(5, **las, teacher_forcing=(0.5, 0.5)) if kind == "las" else CRDNN(5, rnn_size=8, rnn_layers=2)
+    )
+    if kind == "unused":
+        network.spare = torch.nn.Linear(2, 2)
+    wavs, lengths = padded([noise(4000 * n, seed=n) for n in (1, 2, 3)])
+    tokens, token_counts = (
+        torch.tensor([[2, 0, 0, 0, 0], [2, 3, 4, 2, 3], [4, 0, 0, 0, 0]]),
+        torch.tensor([1, 5, 1]),
     )
 
-    def loss_of(part):
-        return network.loss(network(part.sig, part.lengths), part.tokens, part.token_counts)
+    def step(model):
+        torch.manual_seed(0)
+        network.zero_grad()
+        loss = network.loss(model(wavs, lengths, tokens), tokens, token_counts)
+        loss.backward()
+        return loss, torch.rand(1), [weight.grad for weight in network.parameters()]
 
-    whole = torch.autograd.grad(loss_of(batch), list(network.parameters()))
-    with (lanes := Lanes(2)).running():
-        torch.testing.assert_close(lanes.backward(network, batch, loss_of, 0), loss_of(batch))
-    torch.testing.assert_close([w.grad for w in network.parameters()], list(whole), atol=1e-4, rtol=1e-3)
+    with (lanes := Lanes(network, 2)).running():
+        torch.testing.assert_close(step(lanes), step(network), atol=1e-4, rtol=1e-3)
+
+
+def test_a_network_with_a_part_that_robustmix_does_not_know_is_never_divided():
+    network = CRDNN(5, rnn_size=8, rnn_layers=1)
+    assert divisible(network)
+    network.dnn.append(torch.nn.Dropout())
+    assert not divisible(network)
+
+
+@pytest.mark.parametrize("unscaled_first", [True, False])
+def test_muon_under_a_loss_scaler_skips_an_overflow_and_takes_a_true_step(unscaled_first):
+    def stepped(scale, gradients):
+        torch.manual_seed(0)
+        layer, scaler = torch.nn.Linear(64, 64), torch.GradScaler("cpu", init_scale=scale)
+        optimiser = Muon(layer.parameters(), [layer.weight], torch.float32, lr=0.1)
+        for gradient in gradients:
+            scaler.scale((layer.weight * gradient).sum() + (layer.bias * gradient[0]).sum()).backward()
+            if unscaled_first:
+                scaler.unscale_(optimiser)
+            scaler.step(optimiser)
+            scaler.update()
+            optimiser.zero_grad()
+        return layer.state_dict()
+
+    first, second = torch.randn(2, 64, 64)
+    torch.testing.assert_close(
+        stepped(1024, [first, first * torch.inf, second]), stepped(1, [first, second]), atol=1e-4, rtol=0
+    )
+
+
+def test_float16_is_never_left_unscaled_and_cpus_never_use_nccl(monkeypatch):
+    recurrent, dense = CRDNN(5, rnn_size=8, rnn_layers=1), torch.nn.Linear(2, 2)
+    assert uses_float16("bf16", "cuda:0", recurrent) and uses_float16("fp16", "cuda:0", dense)
+    assert not uses_float16("bf16", "cuda:0", dense) and not uses_float16("bf16", "cpu", recurrent)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 8)
+    assert (parallel.backend("cpu"), parallel.backend("cuda:1")) == ("gloo", "nccl")
 
 
 def test_muon_equals_torchs():
@@ -274,15 +324,16 @@ def test_a_spliced_sentence_says_its_label_and_is_new(trained, training_tones):
 
 def test_a_spawned_worker_sees_words_that_are_cut_after_it_began(trained, training_tones):
     splicer, model, utterances = splicer_for(trained, training_tones, 1)
-    unchanged = AugmentItem(Chain([]), SharedEpochCounter(1))
-    items = dataset(utterances, Examples(Targets(model.tokenizer, None), AudioCache(), unchanged, splicer))
+    examples = Examples(model.tokenizer, AudioCache(), splicer, SharedEpochCounter(1))
+    items = DynamicItemDataset({u.id: {"utterance": u, "wrd": u.text} for u in utterances})
+    items.add_dynamic_item(examples, takes=["utterance", "wrd"], provides=["clip", "tokens"])
+    items.set_output_keys(["tokens"])
     spawned = {"num_workers": 1, "persistent_workers": True, "multiprocessing_context": "spawn"}
-    loader = torch.utils.data.DataLoader(items, len(utterances), collate_fn=collate, **spawned)
+    loader = make_dataloader(items, batch_size=len(utterances), **spawned)
     (before,) = loader
     splicer.cut(model)
-    (after,) = loader
-    assert before.tokens.tolist() != after.tokens.tolist()
-    assert after.tokens.tolist() == collate([items[index] for index in range(len(items))]).tokens.tolist()
+    (after,), (here,) = loader, make_dataloader(items, batch_size=len(utterances))
+    assert before.tokens.data.tolist() != after.tokens.data.tolist() == here.tokens.data.tolist()
 
 
 def test_a_network_that_has_learnt_nothing_cuts_no_words(trained, training_tones):
@@ -340,24 +391,51 @@ def test_inside_an_augmenter_each_row_gets_its_ratio_and_padding_stays_zero():
     assert (relative * slow.shape[1]).tolist() == [20_000, 80_000]
 
 
-def test_the_plug_in_recipe_runs(training_tones, tmp_path):
+def test_the_plug_in_recipe_reads_each_rows_span_and_validates_on_clean_speech(training_tones, tmp_path):
     folder = ROOT / "recipes" / "plug_in"
-    options = [
-        "--train_csv",
-        training_tones,
-        "--data_folder",
-        training_tones.parent,
-        "--output_folder",
-        tmp_path,
-    ]
-    rows = pd.read_csv(training_tones)
-    rows.assign(wav="$data_folder/" + rows.wav).to_csv(training_tones.with_name("stock.csv"), index=False)
-    options[1] = training_tones.with_name("stock.csv")
-    subprocess.run(
-        [sys.executable, folder / "train.py", folder / "hparams.yaml", *options, "--number_of_epochs", "4"],
-        check=True,
+    assert run(f"prepare demo --out {tmp_path}/demo") == 0
+    hparams = load_hyperpyyaml(
+        (folder / "hparams.yaml").read_text(), {"train_csv": f"{tmp_path}/demo/train.csv"}
     )
-    losses = [
-        float(line.rpartition(" ")[2]) for line in (tmp_path / "train_log.txt").read_text().splitlines()
-    ]
+    _, valid = runpy.run_path(str(folder / "train.py"))["dataio_prepare"](hparams)
+    spoken = robustmix.open_corpus(tmp_path / "demo").split("valid")
+    np.testing.assert_array_equal(valid[3]["sig"], spoken[3].load())
+
+    rows = pd.read_csv(training_tones)
+    for name, part in (("train", rows[:60]), ("valid", rows[60:])):
+        part.assign(wav=f"{training_tones.parent}/" + part.wav).to_csv(tmp_path / f"{name}.csv", index=False)
+    options = f"--train_csv {tmp_path}/train.csv --output_folder {tmp_path} --number_of_epochs 4".split()
+    subprocess.run([sys.executable, folder / "train.py", folder / "hparams.yaml", *options], check=True)
+    lines = (tmp_path / "train_log.txt").read_text().splitlines()
+    losses = [float(line.rpartition(" ")[2]) for line in lines if "valid loss" in line]
     assert (len(losses), losses[-1] < losses[0]) == (4, True)
+
+
+def stock_dataset(manifest):
+    rows = {u.id: {"wav": u.path} for u in robustmix.open_corpus(manifest).test()}
+    return DynamicItemDataset(rows, [{"func": read_audio, "takes": "wav", "provides": "sig"}], ["id", "sig"])
+
+
+def test_one_call_gives_a_stock_dataset_other_talkers_and_a_curriculum(tones):
+    clean, items, epochs = stock_dataset(tones), stock_dataset(tones), SharedEpochCounter(2)
+    options = {"augmented_share": 0.5, "snr_db": (1, 1), "speaker_pattern": "^s[0-9]+"}
+    augment_dataset(items, epochs, "clean_then_augmented", ["talker"], **options)
+    items = items.filtered_sorted(select_n=5)
+    first, second = (
+        [(item["sig"] - own["sig"]).numpy() for item, own in zip(items, clean, strict=False)] for _ in epochs
+    )
+    assert not any(map(np.any, first))
+    assert [power_db(clean[n]["sig"].numpy()) - power_db(second[n]) for n in range(5)] == pytest.approx(
+        [6] * 5, abs=0.01
+    )
+    with pytest.raises(InputError, match="has no speaker"):
+        augment_dataset(clean, epochs)
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_a_loop_that_never_moves_the_counter_is_stopped(tones, workers):
+    augment_dataset(items := stock_dataset(tones), SharedEpochCounter(3), speaker_pattern="^s[0-9]+")
+    loader = make_dataloader(items, batch_size=4, num_workers=workers)
+    assert len(list(loader)) == 6
+    with pytest.raises(InputError, match="give fit the counter"):
+        list(loader)

@@ -2,6 +2,7 @@
 # (arXiv 2108.01245), at full size. Needs TIMIT. The paper gives no number of epochs or batch size.
 seed: 1
 data_folder: !PLACEHOLDER
+output_folder: null  # null is results/CORPUS/FILE
 timit_protocol: full  # 168 speakers with SA1 and SA2, silences unmerged; "core" is SpeechBrain's test
 tokens: phone  # trained on 61, scored on 39
 curriculum: clean
@@ -19,12 +20,20 @@ tir: [0, 3, 6, 9, 12, 15, 18, 21, 24, 27, 30]
 sets: 33
 mixtures: 2000
 
-model: !name:robustmix.models.LAS
-    features: mfcc
-    bands: 26
+compute_features: !new:robustmix.models.Features {kind: mfcc, bands: 26, normalise: level}
+encoder: !new:robustmix.models.RecurrentEncoder
+    input_size: 39
     pyramid: [2, 2]
-    listener_size: 256
-    speller_size: 512
+    rnn_size: 256
+speller: !name:robustmix.models.Speller
+    size: 512
     attention_size: 128
     label_smoothing: 0.1
     teacher_forcing: [0.8, 0.0]
+
+opt_class: !name:torch.optim.AdamW
+    lr: !ref <lr>
+    weight_decay: !ref <weight_decay>
+    fused: true
+train_logger: !new:speechbrain.utils.train_logger.FileTrainLogger
+    save_file: !ref <output_folder>/train_log.txt

@@ -2,6 +2,7 @@
 seed: 1
 __set_seed: !apply:speechbrain.utils.seed_everything [!ref <seed>]
 train_csv: !PLACEHOLDER  # as `robustmix prepare` writes it
+valid_csv: null  # null is valid.csv beside it, if there is one
 data_folder: ""
 output_folder: results/plug_in
 number_of_epochs: 20

@@ -15,8 +15,8 @@ from torchaudio.functional import forced_align, merge_tokens
 
 from robustmix.audio import Samples
 from robustmix.corpus import Utterance
+from robustmix.decoding.greedy import frames_needed
 from robustmix.models.features import Features, frame_count
-from robustmix.models.network import frames_needed
 from robustmix.recognizers.transcriber import Transcriber
 from robustmix.seeding import stable_hash
 from robustmix.tensors import padded

@@ -5,7 +5,7 @@ from robustmix.augment.clip import Chain, Clip, Maybe, OneOf, Transform
 from robustmix.augment.curriculum import Curriculum, Stage
 from robustmix.augment.mixing import AddBabble, AddNoise, AddTalker, OverlayPhones, mix
 from robustmix.augment.noise import NoiseFolder
-from robustmix.augment.policy import Policy
+from robustmix.augment.policy import Policy, Step
 from robustmix.augment.rooms import Reverb
 from robustmix.augment.speed import Speed
 from robustmix.augment.talkers import Talkers
@@ -31,6 +31,7 @@ __all__ = [
     "SpectralShift",
     "Speed",
     "Stage",
+    "Step",
     "Talkers",
     "Telephone",
     "Transform",

@@ -80,6 +80,9 @@ class Curriculum:
         epoch = min(max(epoch, 1), self.number_of_epochs)
         return next(index for index, last in enumerate(self._last_epochs) if epoch <= last)
 
+    def identity(self) -> dict[str, Any]:
+        return {"stages": self.stages, "last epochs": self._last_epochs, "transforms": self._transforms}
+
     def stage(self, epoch: int) -> Stage:
         """Epochs count from 1."""
         return self.stages[self._index(epoch)]

@@ -108,7 +108,7 @@ def _is_response(path: Path) -> bool:
     tenths = np.add.reduceat(tail, np.arange(0, len(tail), SAMPLE_RATE // 10))
     rebound = (tenths - np.minimum.accumulate(tenths)).max() / tenths.max()
     # A made-up response may be a few bare echoes, which have no tail to judge by.
-    return np.count_nonzero(energy) < 100 or max(rebound, tail[len(tail) // 2 :].sum() / total) < 0.3
+    return bool(np.count_nonzero(energy) < 100 or max(rebound, tail[len(tail) // 2 :].sum() / total) < 0.3)
 
 
 def _measured(path: Path) -> Filter:

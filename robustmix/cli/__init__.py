@@ -1,32 +1,36 @@
 """The robustmix command. Nothing heavy is imported until the arguments have been read."""
 
-import importlib
 import json
+import runpy
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import groupby
-from typing import Any
+from pathlib import Path
+from typing import Any, NoReturn
 
+import robustmix
 from robustmix.cli.console import guarded
 from robustmix.cli.parser import build_parser, training_help
-from robustmix.runs import plan_runs, split_arguments
+from robustmix.runs import plan_runs, shipped, split_arguments
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
+    if arguments and arguments[0] in ("train", "study"):
+        return _recipe(arguments[0], arguments[1:])
     return guarded(lambda: _run(arguments))
 
 
 def _run(arguments: list[str]) -> None:
     command = shlex.join(["robustmix", *arguments])
-    if arguments and arguments[0] in ("train", "study"):
-        _recipe(arguments[0], arguments[1:], command)
-        return
     options = vars(build_parser().parse_args(arguments))
     name = options.pop("function")
 
     from robustmix import api
+
+    for module in options.pop("import_module", ()):
+        robustmix.import_module(module)
 
     if name in ("sweep", "sweep_phones", "mix"):
         options["command"] = command
@@ -38,13 +42,37 @@ def _run(arguments: list[str]) -> None:
         print(*result if isinstance(result, list) else [result], sep="\n")
 
 
-def _recipe(name: str, arguments: list[str], command: str) -> None:
+def _recipe(name: str, arguments: list[str]) -> int:
+    """Run a recipe's file as Python would. Wrong arguments are named first, before it imports torch."""
     if {"-h", "--help"} & set(arguments):
         print(training_help(name))
-        return
-    files, options = split_arguments(arguments)
-    plan_runs(files, options)
-    importlib.import_module(f"robustmix.recipes.{name}").main(files, options, command)
+        return 0
+    if status := guarded(lambda: plan_runs(*split_arguments(arguments))):
+        return status
+    script, given = str(shipped("recipes") / f"{name}.py"), sys.argv
+    sys.argv = [script, *arguments]
+    try:
+        runpy.run_path(script, run_name="__main__")
+    except SystemExit as stopped:
+        return int(stopped.code or 0)
+    finally:
+        sys.argv = given
+    return 0
+
+
+def run_recipe(main: Callable[[list[Path], dict[str, list[str]], str], None]) -> NoReturn:
+    """Call a recipe's `main` with the command line's files, options and text, and exit. Bad input gets one line."""
+    script, *arguments = sys.argv
+    name = Path(script).stem
+    if {"-h", "--help"} & set(arguments):
+        print(training_help("study" if name == "study" else "train"))
+        sys.exit(0)
+    program = (
+        ["robustmix", name]
+        if Path(script).resolve().parent == shipped("recipes").resolve()
+        else ["python", script]
+    )
+    sys.exit(guarded(lambda: main(*split_arguments(arguments), shlex.join([*program, *arguments]))))
 
 
 def _print_transcripts(form: str, passages: Any) -> None:

@@ -5,7 +5,7 @@ import textwrap
 from typing import Any, NoReturn
 
 from robustmix.errors import InputError
-from robustmix.settings import KEYS
+from robustmix.settings import KEYS, OBJECTS
 
 _MODEL = "a run's or exported folder, hf:NAME, speechbrain:NAME or py:module:function"
 _RECIPES = {
@@ -30,6 +30,11 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--names": {"nargs": "+", "help": "a name for each model in the report"},
     "--name": {"help": "the engine's name in the report (default: the file's)"},
     "--device": {"help": "default: a GPU if there is one"},
+    "--import_module": {
+        "nargs": "+",
+        "metavar": "MODULE",
+        "help": "a module of yours whose classes a model folder may use",
+    },
     "--precision": {"choices": ["fp32", "bf16", "fp16"], "help": "default: the model's own"},
     "--unit": {"choices": ["word", "phone"], "help": "what a third-party model outputs (default: word)"},
     "--language": {
@@ -50,7 +55,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--format": {"choices": ["text", "jsonl"], "help": "jsonl gives each passage's times (default: text)"},
 }
 _CORPUS = "--language --lexicon --timit_protocol"
-_RUNNING = "--device --precision"
+_RUNNING = "--device --precision --import_module"
 _CURVES = "--data --out --tir --pairs --noise --snr --effects --rooms --level --sets --seed"
 _CONDITIONS = "talkers (a second talker, by sex and TIR), noise (by SNR) or effects (each by strength)"
 _PHONES = "sweep phones"
@@ -122,7 +127,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("data", metavar="DATA")
 
-    options = "--data --out --lexicon --timit_protocol --device"
+    options = "--data --out --lexicon --timit_protocol --device --import_module"
     parser = _command(commands, "align", "find phone times", "align", options)
     parser.add_argument("model", metavar="MODEL", help="a robustmix phone model with CTC")
 
@@ -144,7 +149,9 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def training_help(recipe: str) -> str:
-    keys = textwrap.fill(" ".join(f"--{key}" for key in KEYS if key != "model"), 100, break_on_hyphens=False)
+    keys = textwrap.fill(
+        " ".join(f"--{key}" for key in KEYS if key not in OBJECTS), 100, break_on_hyphens=False
+    )
     return (
         f"usage: robustmix {recipe} HPARAMS [HPARAMS ...] [--KEY VALUE ...]\n\n{_RECIPES[recipe]}\n\n"
         "HPARAMS is a YAML file, or the name of one that comes with robustmix: crdnn, deepspeech2, las.\n"

@@ -52,13 +52,13 @@ def training_splits(corpus: Corpus, valid_share: float = 0.08, test_share: float
             )
         train, made[name] = hold_out(train, share, at_least)
     for name, other in (("training", train), ("validation", made["valid"])):
-        if shared := sorted(_identities(other) & _identities(made["test"])):
+        if shared := sorted(_speakers(other) & _speakers(made["test"])):
             raise InputError(f"{corpus.name} has {some(shared, 3)} in both its {name} and test splits")
     return Splits(train, made["valid"], made["test"])
 
 
-def _identities(utterances: Sequence[Utterance]) -> set[str]:
-    return {f"speaker {u.speaker}" if u.speaker else f"{u.path} from sample {u.start}" for u in utterances}
+def _speakers(utterances: Sequence[Utterance]) -> set[str]:
+    return {f"speaker {u.speaker}" for u in utterances if u.speaker}
 
 
 def fraction_of(utterances: Sequence[Utterance], fraction: float) -> list[Utterance]:

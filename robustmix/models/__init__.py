@@ -1,8 +1,25 @@
-"""The networks. Padding never changes what they give for an utterance."""
+"""Features, encoders and heads, and networks made of them. Padding never changes what they give."""
 
-from robustmix.models.crdnn import CRDNN
-from robustmix.models.deepspeech2 import DeepSpeech2
-from robustmix.models.las import LAS
-from robustmix.models.network import Network
+from robustmix.models.assembled import Assembled
+from robustmix.models.features import Features, SpecAugment
+from robustmix.models.layers import Dense
+from robustmix.models.network import Network, ctc_head
+from robustmix.models.parts import Part
+from robustmix.models.ready_made import CRDNN, LAS, DeepSpeech2
+from robustmix.models.recurrent import RecurrentEncoder
+from robustmix.models.speller import Speller
 
-__all__ = ["CRDNN", "LAS", "DeepSpeech2", "Network"]
+__all__ = [
+    "CRDNN",
+    "LAS",
+    "Assembled",
+    "DeepSpeech2",
+    "Dense",
+    "Features",
+    "Network",
+    "Part",
+    "RecurrentEncoder",
+    "SpecAugment",
+    "Speller",
+    "ctc_head",
+]

@@ -1,12 +1,13 @@
 """Features computed from each utterance's own samples, with no statistics kept from training."""
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 from torchaudio.functional import create_dct, melscale_fbanks
 
 from robustmix.audio import SAMPLE_RATE
 from robustmix.errors import InputError
+from robustmix.models.parts import Part
 from robustmix.models.randomness import uniform
 from robustmix.tensors import within
 
@@ -20,7 +21,7 @@ def frame_count(samples: Tensor) -> Tensor:
     return samples // HOP + 1
 
 
-class Features(nn.Module):
+class Features(Part):
     """[batch, samples] to [batch, frames, size] at 100 frames a second, zero in the padding.
 
     `kind` is "log_mel", "spectrogram" (161 bins of 20 ms), or "mfcc" (13 with energy, from `bands`
@@ -43,6 +44,9 @@ class Features(nn.Module):
         filters = melscale_fbanks(201, 0, SAMPLE_RATE / 2, bands, SAMPLE_RATE)
         self.register_buffer("filters", filters, persistent=False)
         self.register_buffer("dct", create_dct(13, bands, "ortho"), persistent=False)
+
+    def frames(self, lengths: Tensor) -> Tensor:
+        return frame_count(lengths)
 
     @torch.no_grad()
     def forward(self, wavs: Tensor, lengths: Tensor) -> Tensor:
@@ -88,7 +92,7 @@ def _deltas(values: Tensor, frames: Tensor) -> Tensor:
     return (shifted(1) - shifted(-1) + 2 * (shifted(2) - shifted(-2))) / 10
 
 
-class SpecAugment(nn.Module):
+class SpecAugment(Part):
     """In training, blank two bands and two stretches of each utterance, each up to that share of it."""
 
     def __init__(self, band_share: float, time_share: float) -> None:
@@ -105,7 +109,7 @@ class SpecAugment(nn.Module):
 
     @staticmethod
     def _kept(extents: Tensor, size: int, share: float) -> Tensor:
-        widths, starts = uniform((2, len(extents), 2, 1)).to(extents.device)
+        widths, starts = uniform((2, len(extents), 2, 1), batch_dim=1).to(extents.device)
         # At most 0.3 s, so that a long utterance does not lose whole words.
         widths = widths * (extents[:, None, None] * share).clamp(max=30)
         starts = starts * (extents[:, None, None] - widths)

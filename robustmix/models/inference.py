@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from robustmix.decoding.ngram import NgramSearch
 from robustmix.files import read_text
 from robustmix.models.network import Network, Output
-from robustmix.tensors import within
+from robustmix.tensors import counts, within
 
 
 class Encoder(nn.Module):
@@ -24,9 +24,9 @@ class Encoder(nn.Module):
         self.network = network
 
     def forward(self, wavs: Tensor, wav_lens: Tensor) -> Tensor:
-        lengths = (wav_lens.double() * wavs.shape[1]).round().long()
-        encoded = self.network.encode(wavs * within(lengths, wavs.shape[1]), lengths)
-        return encoded * within(self.network.frames(lengths), encoded.shape[1])[..., None]
+        lengths = counts(wav_lens, wavs.shape[1])
+        encoded, frames = self.network.encoded(wavs * within(lengths, wavs.shape[1]), lengths)
+        return encoded * within(frames.to(encoded.device), encoded.shape[1])[..., None]
 
 
 @checkpoints.register_checkpoint_hooks

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from robustmix.models.parts import Part
 from robustmix.models.randomness import uniform
 from robustmix.tensors import within
 
@@ -25,12 +26,26 @@ class Conv2d(nn.Conv2d):
 
 
 class Dropout(nn.Dropout):
-    """On a CPU it draws from its thread's own generator, so that a run in lanes can be repeated."""
+    """On a CPU, each row's mask is the same however its batch is divided among lanes."""
+
+    def __init__(self, p: float, batch_dim: int = 0) -> None:
+        super().__init__(p)
+        self.batch_dim = batch_dim
 
     def forward(self, inputs: Tensor) -> Tensor:
         if inputs.is_cuda or not (self.training and self.p):
             return super().forward(inputs)
-        return inputs * (uniform(inputs.shape) >= self.p).to(inputs.dtype).div_(1 - self.p)
+        return inputs * (uniform(inputs.shape, self.batch_dim) >= self.p).to(inputs.dtype).div_(1 - self.p)
+
+
+class Dense(nn.Sequential, Part):
+    """A hidden layer, applied to each frame."""
+
+    def __init__(self, input_size: int, size: int = 256, dropout: float = 0.0) -> None:
+        super().__init__(nn.Linear(input_size, size), nn.LeakyReLU(), Dropout(dropout))
+
+    def forward(self, inputs: Tensor, frames: Tensor | None = None) -> Tensor:
+        return super().forward(inputs)
 
 
 def shortened(frames: Tensor, stride: int) -> Tensor:

@@ -1,21 +1,17 @@
 """What every model offers to training, decoding and export."""
 
-import inspect
 import math
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
-from itertools import groupby
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from robustmix.decoding.greedy import best_paths, frames_needed
 from robustmix.decoding.tokenizer import BLANK, Hypotheses
-from robustmix.errors import InputError, first_line
-from robustmix.models.features import Features, SpecAugment, frame_count
-from robustmix.models.layers import Convolutions, shortened
-from robustmix.models.recurrent import RecurrentStack
+from robustmix.models.features import frame_count
+from robustmix.models.layers import shortened
 
 
 class Output(NamedTuple):
@@ -43,10 +39,16 @@ class Network(nn.Module):
     """Feature frames to one output frame."""
     config: dict[str, Any]
     ignores_padding = True
+    epoch = 0
+    """In training, the present one."""
 
     def encode(self, wavs: Tensor, lengths: Tensor) -> Tensor:
         """[batch, samples], zero after each row's length, to [batch, frames, size]."""
         raise NotImplementedError
+
+    def encoded(self, wavs: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        """`encode`, and each row's frames on the CPU."""
+        return self.encode(wavs, lengths.to(wavs.device)), self.frames(lengths.cpu())
 
     def frames(self, lengths: Tensor) -> Tensor:
         """Output frames for inputs of `lengths` samples."""
@@ -56,78 +58,37 @@ class Network(nn.Module):
         self, wavs: Tensor, lengths: Tensor, tokens: Tensor | None = None, progress: float = 0.0
     ) -> Output:
         """`tokens` and `progress`, the share of training done, serve models with a speller."""
-        encoded = self.encode(wavs, lengths.to(wavs.device))
+        encoded, frames = self.encoded(wavs, lengths)
         log_probs = None if self.ctc is None else self.ctc(encoded).float().log_softmax(2)
-        return Output(encoded, self.frames(lengths.cpu()), log_probs)
+        return Output(encoded, frames, log_probs)
 
     def loss(self, output: Output, tokens: Tensor, token_counts: Tensor) -> Tensor:
-        """Mean over tokens. A row whose target cannot fit adds nothing; see `frames_needed`."""
+        """Mean over tokens. A row whose target cannot fit adds nothing; see `too_short`."""
         assert output.ctc_log_probs is not None
         log_probs = output.ctc_log_probs.transpose(0, 1)
         total = functional.ctc_loss(log_probs, tokens, output.frames, token_counts, BLANK, "sum", True)
         return total / max(int(token_counts.sum()), 1)
 
+    def too_short(self, output: Output, tokens: Tensor, token_counts: Tensor) -> int:
+        """How many rows have too few frames for CTC to emit their tokens."""
+        rows = zip(tokens.tolist(), token_counts.tolist(), output.frames.tolist(), strict=True)
+        return (
+            0 if self.ctc is None else sum(frames_needed(row[:count]) > frames for row, count, frames in rows)
+        )
+
     def decode(self, output: Output, quick: bool = False) -> list[list[int]]:
         """Each row's tokens. `quick` asks for greedy search from a model that would use a beam."""
         assert output.ctc_log_probs is not None
-        paths = zip(output.ctc_log_probs.argmax(2).tolist(), output.frames.tolist(), strict=True)
-        return [[token for token, _ in groupby(path[:frames]) if token != BLANK] for path, frames in paths]
+        return best_paths(output.ctc_log_probs, output.frames)
 
     def alternatives(self, output: Output) -> Sequence[Tensor | Hypotheses]:
         """For each row, what a language model chooses from: CTC's [frames, vocab], or whole hypotheses."""
         return output.ctc_rows()
 
 
-def frames_needed(tokens: list[int]) -> int:
-    """The fewest frames on which CTC can emit `tokens`: a repeat needs a blank before it."""
-    return 2 * len(tokens) - sum(1 for _ in groupby(tokens))
-
-
-class Encoder(nn.Module):
-    """Features, convolutions, then recurrent layers: the trunk that all three models share."""
-
-    def __init__(
-        self, features: Features, masks: SpecAugment, cnn: Convolutions, rnn: RecurrentStack
-    ) -> None:
-        super().__init__()
-        self.features, self.masks, self.cnn, self.rnn = features, masks, cnn, rnn
-        self.stride = math.prod([*cnn.time_strides, *rnn.pyramid])
-
-    def forward(self, wavs: Tensor, lengths: Tensor) -> Tensor:
-        frames = frame_count(lengths)
-        features = self.masks(self.features(wavs, lengths), frames)
-        return self.rnn(*self.cnn(features, frames))[0].transpose(0, 1)
-
-
-def ctc_head(size: int, vocab_size: int) -> nn.Linear:
+def ctc_head(input_size: int, vocab_size: int) -> nn.Linear:
     """An output layer that starts by favouring the blank, which CTC would otherwise spend epochs learning."""
-    head = nn.Linear(size, vocab_size)
+    head = nn.Linear(input_size, vocab_size)
     with torch.no_grad():
         head.bias[BLANK] = math.log(vocab_size)
     return head
-
-
-def configuration(architecture: Callable[..., Network]) -> tuple[type[Network], dict[str, Any]]:
-    """The class and all constructor arguments but `vocab_size` of what an hparams file's `!name:` gave."""
-    kind, given = (
-        (architecture.func, architecture.keywords)
-        if isinstance(architecture, partial)
-        else (architecture, {})
-    )
-    if not (isinstance(kind, type) and issubclass(kind, Network)):
-        raise InputError("model must name a network class, as in 'model: !name:robustmix.models.CRDNN'")
-    try:
-        bound = inspect.signature(kind).bind_partial(**given)
-    except TypeError as error:
-        raise InputError(f"model {kind.__name__} {error}") from None
-    bound.apply_defaults()
-    return kind, {key: value for key, value in bound.arguments.items() if key != "vocab_size"}
-
-
-def build(kind: type[Network], config: Mapping[str, Any], vocab_size: int) -> Network:
-    try:
-        network = kind(vocab_size=vocab_size, **config)
-    except (TypeError, ValueError, RuntimeError) as error:
-        raise InputError(f"cannot build {kind.__name__}: {first_line(error)}") from None
-    network.config = dict(config)
-    return network

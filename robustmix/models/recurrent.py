@@ -1,5 +1,6 @@
 """Bidirectional recurrent layers that ignore padding without packing, which is slow on a CPU."""
 
+import math
 from collections.abc import Sequence
 
 import torch
@@ -7,7 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from robustmix.models.gru import gru_pair
-from robustmix.models.layers import Dropout, shortened
+from robustmix.models.layers import Convolutions, Dropout, shortened
+from robustmix.models.parts import Part
 from robustmix.tensors import within
 
 
@@ -58,7 +60,7 @@ class RecurrentStack(nn.Module):
             for index, joined in enumerate(pyramid)
         )
         self.norms = nn.ModuleList(nn.LayerNorm(self.size) for _ in pyramid)
-        self.dropout = Dropout(dropout)
+        self.dropout = Dropout(dropout, batch_dim=1)
 
     def forward(self, hidden: Tensor, frames: Tensor) -> tuple[Tensor, Tensor]:
         for index, (layer, norm, joined) in enumerate(
@@ -72,3 +74,36 @@ class RecurrentStack(nn.Module):
             output = self.dropout(layer(hidden, _reversal(frames, len(hidden))))
             hidden = norm(output + hidden if index and joined == 1 else output)
         return hidden, frames
+
+
+class RecurrentEncoder(Part):
+    """Convolutions, whose kernels and strides are (time, frequency) pairs, and then "lstm" or "gru" layers.
+
+    `pyramid` stands in for `rnn_layers`: a layer for each entry, which first joins that many frames. Layers are
+    normalised one frame at a time, since under batch normalisation a row would depend on the rest of its batch.
+    """
+
+    def __init__(
+        self,
+        input_size: int,
+        cnn_channels: int = 32,
+        cnn_kernels: Sequence[Sequence[int]] = (),
+        cnn_strides: Sequence[Sequence[int]] = (),
+        cell: str = "lstm",
+        rnn_layers: int = 3,
+        rnn_size: int = 128,
+        dropout: float = 0.0,
+        pyramid: Sequence[int] = (),
+    ) -> None:
+        super().__init__()
+        if cell not in ("lstm", "gru"):
+            raise ValueError(f"cell must be lstm or gru, not {cell}")
+        self.cnn = Convolutions(input_size, cnn_channels, cnn_kernels, cnn_strides)
+        kind = nn.LSTM if cell == "lstm" else nn.GRU
+        self.rnn = RecurrentStack(kind, self.cnn.size, rnn_size, pyramid or [1] * rnn_layers, dropout)
+
+    def frames(self, lengths: Tensor) -> Tensor:
+        return shortened(lengths, math.prod([*self.cnn.time_strides, *self.rnn.pyramid]))
+
+    def forward(self, features: Tensor, frames: Tensor) -> Tensor:
+        return self.rnn(*self.cnn(features, frames))[0].transpose(0, 1)

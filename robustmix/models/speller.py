@@ -1,5 +1,6 @@
 """LAS's attention decoder. Tensors are [batch, beams, …]; in training there is one beam."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -30,18 +31,39 @@ class State(NamedTuple):
 
 
 class Speller(nn.Module):
-    """One LSTM with MLP attention. With `location`, attention also sees where it last looked."""
+    """One LSTM with MLP attention, which also sees where it last looked if `location_aware`.
+
+    `teacher_forcing` moves from its first value to its second over the run (scheduled sampling).
+    `ctc_weight` is CTC's share of the loss and of the search's score.
+    """
 
     def __init__(
-        self, vocab_size: int, input_size: int, size: int, attention_size: int, location: bool, dropout: float
+        self,
+        vocab_size: int,
+        input_size: int,
+        size: int = 512,
+        attention_size: int = 128,
+        location_aware: bool = False,
+        dropout: float = 0.0,
+        label_smoothing: float = 0.1,
+        teacher_forcing: Sequence[float] = (1.0, 1.0),
+        ctc_weight: float = 0.0,
+        beam_size: int = 1,
     ) -> None:
         super().__init__()
-        self.vocab_size = vocab_size
+        if not 0 <= ctc_weight < 1 or beam_size < 1:
+            raise ValueError("ctc_weight must be from 0 to below 1, and beam_size at least 1")
+        self.vocab_size, self.label_smoothing, self.teacher_forcing = (
+            vocab_size,
+            label_smoothing,
+            teacher_forcing,
+        )
+        self.ctc_weight, self.beam_size = ctc_weight, beam_size
         self.embedding = nn.Embedding(vocab_size, 64)
         self.cell = nn.LSTMCell(64 + input_size, size)
         self.keys = nn.Linear(input_size, attention_size)
         self.query = nn.Linear(size, attention_size, bias=False)
-        self.location = nn.Linear(_LOCATION_WIDTH, attention_size, bias=False) if location else None
+        self.location = nn.Linear(_LOCATION_WIDTH, attention_size, bias=False) if location_aware else None
         self.energy = nn.Parameter(torch.randn(attention_size) * attention_size**-0.5)
         self.dropout = Dropout(dropout)
         self.output = nn.Linear(size + input_size, vocab_size)
@@ -70,19 +92,28 @@ class Speller(nn.Module):
     def logits(self, hidden: Tensor, context: Tensor) -> Tensor:
         return self.output(self.dropout(torch.cat([hidden, context], -1)))
 
+    def loss(self, logits: Tensor, tokens: Tensor, token_counts: Tensor) -> Tensor:
+        """Mean over the tokens and each row's end."""
+        targets = functional.pad(tokens, (0, 1), value=BLANK)
+        targets = targets.masked_fill(~within(token_counts.to(tokens.device) + 1, targets.shape[1]), -100)
+        return functional.cross_entropy(
+            logits.float().flatten(0, 1), targets.flatten(), label_smoothing=self.label_smoothing
+        )
+
     def log_probs(self, state: State) -> Tensor:
         return self.logits(state.hidden, state.context).float().log_softmax(2)
 
-    def forward(self, encoded: Tensor, frames: Tensor, tokens: Tensor, teacher_forcing: float) -> Tensor:
-        """Logits [batch, tokens + 1, vocab]. With 1 − `teacher_forcing`, a step hears its own last guess."""
+    def forward(self, encoded: Tensor, frames: Tensor, tokens: Tensor, progress: float) -> Tensor:
+        """Logits [batch, tokens + 1, vocab]. A step that is not forced hears its own last guess."""
+        first, last = self.teacher_forcing if self.training else (1, 1)
         memory, state = self.start(encoded, frames)
         previous = functional.pad(tokens, (1, 0), value=BLANK)
-        own = uniform(previous.shape) >= teacher_forcing
+        own = uniform(previous.shape) >= first + (last - first) * progress
         states = []
         for index in range(previous.shape[1]):
             token = previous[:, index, None]
             if index and own[:, index].any():
-                guess = self.logits(state.hidden, state.context).argmax(2)
+                guess = self.output(torch.cat([state.hidden, state.context], 2)).argmax(2)
                 token = torch.where(own[:, index, None].to(token.device), guess, token)
             state = self.step(token, memory, state)
             states.append(state)

@@ -1,21 +1,17 @@
-"""The baseline: a network of SpeechBrain's own parts, unchanged."""
+"""The baseline as a whole network: SpeechBrain's own parts, unchanged."""
+
+from functools import partial
 
 from speechbrain.lobes.features import Fbank
 from speechbrain.lobes.models.CRDNN import CRDNN
 from speechbrain.nnet.linear import Linear
 from speechbrain.nnet.RNN import LSTM
 from speechbrain.processing.features import InputNormalization
-from torch import Tensor
 
-from robustmix.models.features import frame_count
-from robustmix.models.network import Network
+from robustmix.models.assembled import Assembled
 
 
-class StockCRDNN(Network):
-    """SpeechBrain's CRDNN takes no lengths, so it is measured on batches without padding."""
-
-    ignores_padding = False
-
+class StockCRDNN(Assembled):
     def __init__(
         self,
         vocab_size: int,
@@ -26,26 +22,17 @@ class StockCRDNN(Network):
         dnn_size: int = 256,
         dropout: float = 0.15,
     ) -> None:
-        super().__init__()
-        self.stride = 4
-        self.features = Fbank(n_mels=bands)
-        self.normalise = InputNormalization(norm_type="sentence")
-        self.encoder = CRDNN(
-            input_size=bands,
+        encoder = partial(
+            CRDNN,
             dropout=dropout,
             cnn_channels=list(cnn_channels),
             time_pooling=True,
-            time_pooling_size=self.stride,
+            time_pooling_size=4,
             rnn_class=LSTM,
             rnn_layers=rnn_layers,
             rnn_neurons=rnn_size,
             dnn_blocks=1,
             dnn_neurons=dnn_size,
         )
-        self.ctc = Linear(vocab_size, input_size=dnn_size)
-
-    def frames(self, lengths: Tensor) -> Tensor:
-        return frame_count(lengths) // self.stride
-
-    def encode(self, wavs: Tensor, lengths: Tensor) -> Tensor:
-        return self.encoder(self.normalise(self.features(wavs), lengths / wavs.shape[1]))
+        normalize = InputNormalization(norm_type="sentence")
+        super().__init__(vocab_size, Fbank(n_mels=bands), encoder, normalize, ctc_lin=Linear)

@@ -4,11 +4,10 @@ robustmix reads `model.json` and tensors only, so opening a folder runs none of 
 `hyperparams.yaml` is there for SpeechBrain's EncoderASR and EncoderDecoderASR.
 """
 
-import importlib
 import io
 import json
 import pickle
-from collections.abc import Iterator
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -21,12 +20,11 @@ from robustmix.decoding.tokenizer import Tokenizer
 from robustmix.errors import InputError, first_line
 from robustmix.files import read_json, read_text, replacing, write_json
 from robustmix.identity import digest
-from robustmix.models.las import LAS
-from robustmix.models.network import Network, build
+from robustmix.models.description import architecture, as_yaml, build, class_name
 from robustmix.recognizers.transcriber import Transcriber
 
-FORMAT = 1
-HEARD = "heard.bin"
+FORMAT = 2
+FILES = ("model.json", "model.ckpt", "tokenizer.ckpt", "lm.ckpt", "hyperparams.yaml", "heard.bin")
 TRAINING_RECORD = "training.json"
 """Beside the model folder, not in it, because it names speakers and paths."""
 
@@ -48,30 +46,37 @@ pretrainer: !new:speechbrain.utils.parameter_transfer.Pretrainer
 """
 
 
-def save_model(folder: Path, transcriber: Transcriber, language: str | None = None) -> None:
+def save_model(
+    folder: Path, transcriber: Transcriber, language: str | None = None, heard: Marks | None = None
+) -> None:
+    """Whatever else the user keeps in `folder` stays."""
     network, tokenizer, lm = transcriber.network, transcriber.tokenizer, transcriber.lm
     lm_weights = [lm.weight, lm.bonus] if lm else None
     config = {"vocab_size": len(tokenizer), **network.config}
     hyperparams = _FOR_SPEECHBRAIN.format(
-        interface="EncoderDecoderASR" if isinstance(network, LAS) else "EncoderASR",
-        architecture=architecture_name(type(network)),
-        config="\n".join(f"    {key}: {json.dumps(value)}" for key, value in config.items()),
+        interface="EncoderDecoderASR" if getattr(network, "speller", None) else "EncoderASR",
+        architecture=class_name(type(network)),
+        config="\n".join(f"    {key}: {as_yaml(value)}" for key, value in config.items()),
         lm_weights=json.dumps(lm_weights),
     )
     description = {
         "format": FORMAT,
-        "architecture": architecture_name(type(network)),
+        "architecture": class_name(type(network)),
         "config": network.config,
         "tokens": tokenizer.kind,
         "language": language,
         "lm_weights": lm_weights,
     }
     with replacing(folder) as partial:
+        if folder.is_dir():
+            shutil.copytree(folder, partial, True, lambda inside, _: FILES if Path(inside) == folder else ())
         write_json(partial / "model.json", description)
         weights = io.BytesIO()
         torch.save({name: weight.cpu() for name, weight in network.state_dict().items()}, weights)
         (partial / "model.ckpt").write_bytes(weights.getbuffer())
         (partial / "tokenizer.ckpt").write_bytes(tokenizer.proto)
+        if heard is not None:
+            heard.tofile(partial / "heard.bin")
         if lm:
             (partial / "lm.ckpt").write_text(lm.arpa, encoding="utf-8")
             hyperparams += "        lm: !ref <decoder>\n"
@@ -93,12 +98,14 @@ def find_model(path: Path) -> Path:
 
 
 def fingerprint(folder: Path) -> str:
-    return digest(*sorted(folder.glob("*.ckpt")), folder / "model.json")
+    return digest(
+        *(path for name in sorted(FILES[1:4]) if (path := folder / name).exists()), folder / "model.json"
+    )
 
 
 def read_heard(folder: Path) -> Marks | None:
     """Marks of the recordings that the model in `folder` was trained or chosen on, if they are known."""
-    return np.fromfile(folder / HEARD, MARK) if (folder / HEARD).exists() else None
+    return np.fromfile(folder / "heard.bin", MARK) if (folder / "heard.bin").exists() else None
 
 
 def load_model(path: Path, device: str = "cpu", precision: str = "fp32", with_lm: bool = True) -> Transcriber:
@@ -109,7 +116,7 @@ def load_model(path: Path, device: str = "cpu", precision: str = "fp32", with_lm
         if description["format"] > FORMAT:
             raise InputError(f"{folder} was saved by a newer robustmix: upgrade to open it")
         tokenizer = Tokenizer((folder / "tokenizer.ckpt").read_bytes(), description["tokens"])
-        network = build(_architecture(description["architecture"]), description["config"], len(tokenizer))
+        network = build(architecture(description["architecture"]), description["config"], len(tokenizer))
         network.load_state_dict(torch.load(folder / "model.ckpt", "cpu", weights_only=True))
         lm_weights: Any = with_lm and description["lm_weights"]
     except pickle.UnpicklingError:
@@ -119,26 +126,3 @@ def load_model(path: Path, device: str = "cpu", precision: str = "fp32", with_lm
         raise InputError(f"the model in {folder} is damaged: {detail}") from None
     lm = NgramSearch(read_text(folder / "lm.ckpt"), tokenizer.pieces, *lm_weights) if lm_weights else None
     return Transcriber(network.to(device).eval(), tokenizer, lm, precision)
-
-
-def architecture_name(kind: type) -> str:
-    """robustmix's own classes go by their public names, which outlive any move between files."""
-    public = kind.__name__ in importlib.import_module("robustmix.models").__all__
-    own = public and kind.__module__.startswith("robustmix.")
-    return f"{'robustmix.models' if own else kind.__module__}.{kind.__name__}"
-
-
-def _architecture(name: str) -> type[Network]:
-    """Only classes that are already imported, so that a folder cannot name code to run."""
-    if name == "robustmix.models.stock.StockCRDNN":
-        importlib.import_module("robustmix.models.stock")
-    for kind in _descendants(Network):
-        if architecture_name(kind) == name:
-            return kind
-    raise InputError(f"unknown architecture {name}: if it is yours, import it in Python before loading")
-
-
-def _descendants(kind: type[Network]) -> Iterator[type[Network]]:
-    for child in kind.__subclasses__():
-        yield child
-        yield from _descendants(child)

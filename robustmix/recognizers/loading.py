@@ -7,7 +7,7 @@ import os
 import sys
 from pathlib import Path
 
-from robustmix import parallel, phones
+from robustmix import identity, parallel, phones
 from robustmix.audio import Samples
 from robustmix.errors import InputError, first_line
 from robustmix.files import PathLike, read_json
@@ -59,6 +59,7 @@ def load_recognizer(
 
 
 def _own(path: Path, device: str | None, precision: str) -> Model:
+    from robustmix.models.description import users_classes
     from robustmix.recognizers.folder import TRAINING_RECORD, find_model, fingerprint, load_model, read_heard
 
     folder = find_model(path)
@@ -68,6 +69,8 @@ def _own(path: Path, device: str | None, precision: str) -> Model:
     details = read_json(record) if folder.name == "model" and record.exists() else {}
     if details.get("fingerprint") != (contents := fingerprint(folder)):
         details = {}
+    if code := users_classes(transcriber.network):
+        contents = identity.fingerprint(contents, code)
     return Model(
         name=details.pop("name", path.resolve().name),
         recognizer=transcriber,

@@ -1,58 +1,39 @@
-"""The one Brain, for all the models."""
+"""What a recipe's Brain inherits: the curriculum's hooks, and a run that a kill at any moment cannot change."""
 
 import json
-import math
 import random
 import time
-from collections.abc import Callable
 from contextlib import nullcontext
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import speechbrain as sb
 import torch
+from speechbrain.dataio.batch import PaddedBatch
 from speechbrain.utils import checkpoints
 from torch import Tensor
+from torch.utils.data import DataLoader
 from tqdm import tqdm
 
 from robustmix import parallel
-from robustmix.errors import InputError
-from robustmix.models.network import Output, frames_needed
+from robustmix.errors import InputError, first_line
+from robustmix.identity import rewriting
 from robustmix.recognizers.transcriber import Transcriber
-from robustmix.scoring import ErrorCounts, score
+from robustmix.scoring import ErrorCounts
+from robustmix.scoring.scorer import Scorer
 from robustmix.seeding import stable_hash
+from robustmix.settings import KEYS, Settings
 from robustmix.tables import write_table
-from robustmix.tensors import autocast
+from robustmix.training.augmentation import Augmentation
 from robustmix.training.checkpoints import WholeCheckpointer
-from robustmix.training.data import Batch
-from robustmix.training.job import Job
-from robustmix.training.lanes import Lanes
+from robustmix.training.lanes import Lanes, divisible
 from robustmix.training.muon import Muon
+from robustmix.training.plug_in import SharedEpochCounter
+from robustmix.training.precision import uses_float16
+from robustmix.training.schedules import Annealing
+from robustmix.training.stock import stock_augmenter
 
-_WARM_UP = 0.1
-
-
-def training_precision(wanted: str, device: str) -> str:
-    """ "auto" is bfloat16 where the hardware computes in it, float16 on older GPUs, else float32."""
-    on_gpu = device.startswith("cuda")
-    if wanted == "fp16" and not on_gpu:
-        raise InputError("precision fp16 needs a GPU: use bf16 or fp32")
-    if wanted != "auto":
-        return wanted
-    if on_gpu:
-        return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
-    return "bf16" if device == "cpu" and torch.cpu._is_avx512_bf16_supported() else "fp32"
-
-
-def _optimizer(job: Job, lanes: Lanes | None) -> Callable[..., torch.optim.Optimizer]:
-    if job.settings.optimizer == "adamw":
-        return torch.optim.AdamW
-    hidden = [
-        weight for name, weight in job.network.named_parameters() if name.startswith(("encoder.", "dnn."))
-    ]
-    dtype = torch.bfloat16 if training_precision("auto", job.device) == "bf16" else torch.float32
-    return partial(Muon, hidden=hidden, dtype=dtype, spread=lanes.pool.map if lanes else map)
+LOG = "train_log.csv"
 
 
 @checkpoints.register_checkpoint_hooks
@@ -72,150 +53,173 @@ class History:
 
 
 class Trainer(sb.Brain):
-    """The learning rate and torch's random draws are functions of the step, so a resumed run continues exactly."""
+    """Batches and torch's random draws are functions of the step, so a resumed run continues exactly.
 
-    def __init__(self, job: Job) -> None:
-        self.job, self.network, settings = job, job.network, job.settings
-        self.history = History()
-        alone = job.device == "cpu" and not parallel.launched() and job.network.ignores_padding
-        lanes = min(settings.lanes, torch.get_num_threads()) if alone else 1
-        self.lanes = Lanes(lanes) if lanes > 1 else None
-        recoverables = {"model": job.network, "counter": job.epoch_counter, "history": self.history}
-        if job.splicer:
-            recoverables["splicer"] = job.splicer
-        super().__init__(
-            modules={"model": job.network},
-            opt_class=partial(
-                _optimizer(job, self.lanes), lr=settings.lr, weight_decay=settings.weight_decay, fused=True
-            ),
-            run_opts={
-                "device": job.device,
-                "precision": training_precision(settings.precision, job.device),
-                "distributed_backend": "nccl" if parallel.own_gpu() else "gloo",
-                "max_grad_norm": settings.max_grad_norm,
-                "skip_nonfinite_grads": True,
-                "nonfinite_patience": 20,
-                "ckpt_interval_minutes": settings.ckpt_interval_minutes,
-                "noprogressbar": True,
-            },
-            checkpointer=WholeCheckpointer(settings.output_folder / "save", recoverables),
+    `self.modules.model` is the network as it is trained, perhaps wrapped, and `self.network` the network itself.
+    """
+
+    def __init__(
+        self,
+        hparams: Settings,
+        model: Transcriber,
+        augmentation: Augmentation,
+        scorer: Scorer,
+        precision: str,
+    ) -> None:
+        self.network, self.tokenizer, self.scorer = model.network, model.tokenizer, scorer
+        self.curriculum, self.splicer = augmentation.curriculum, augmentation.splicer
+        self.epoch_counter = SharedEpochCounter(self.curriculum.number_of_epochs)
+        self.history, self.annealing = History(), Annealing(hparams.lr_annealing)
+
+        alone = (
+            hparams.device == "cpu"
+            and not (parallel.launched() or hparams.compile)
+            and divisible(self.network)
         )
-        self.total_steps = len(job.train_batches) * settings.number_of_epochs
+        lanes = min(hparams.lanes, torch.get_num_threads()) if alone else 1
+        self.lanes = Lanes(self.network, lanes) if lanes > 1 else None
+        others = torch.nn.ModuleDict(hparams.modules or {})
+        recoverables = {"model": self.network, "counter": self.epoch_counter, "history": self.history}
+        recoverables |= {name: it for name, it in (("splicer", self.splicer), ("modules", others)) if it}
+        if checkpoints.get_default_hook(hparams.lr_annealing, checkpoints.DEFAULT_SAVE_HOOKS):
+            recoverables["scheduler"] = hparams.lr_annealing
 
-    def run(self) -> list[int]:
-        """Train or resume, leave the chosen weights in the network, and return the epochs they came from."""
-        hidden = None if parallel.is_leader() else True
-        with tqdm(desc=self.job.name, total=self.total_steps, unit="step", disable=hidden) as self.bar:
-            self.fit(self.job.epoch_counter, *self.job.loaders())
+        values = {key: hparams[key] for key in KEYS} | hparams.own
+        if hparams.curriculum == "stock":
+            sources = hparams.output_folder / "stock", augmentation.noises, augmentation.rooms
+            values["wav_augment"] = stock_augmenter(*sources, hparams.train_snr_db, hparams.augmented_share)
+        # The run's folder has been chosen for a debug run too, and the one progress bar is this class's.
+        run_opts = {"precision": precision, "debug_persistently": True, "noprogressbar": True}
+        run_opts |= {"auto_mix_prec": False, "bfloat16_mix_prec": False}
+        run_opts |= {"ckpt_interval_minutes": 0} if hparams.ckpt_interval_steps else {}
+        checkpointer = WholeCheckpointer(hparams.output_folder / "save", recoverables)
+        super().__init__(
+            {**others, "model": self.lanes or self.network}, hparams.opt_class, values, run_opts, checkpointer
+        )
+        if uses_float16(precision, self.device, self.modules):
+            self.scaler = torch.GradScaler(self.device_type)
+            checkpointer.add_recoverable("scaler", self.scaler, optional_load=True)
+
+    def fit(
+        self, epoch_counter: SharedEpochCounter, train_set: DataLoader, valid_set: DataLoader | None = None
+    ) -> None:
+        self.batches: Any = train_set.batch_sampler
+        steps = len(self.batches) // self.grad_accumulation_factor * epoch_counter.limit
+        self.total_steps = min(steps, self.optimizer_step_limit or steps)
+        hidden = None if parallel.is_leader() and not self.hparams.noprogressbar else True
+        self.bar = tqdm(
+            desc=self.hparams.output_folder.name, total=self.total_steps, unit="step", disable=hidden
+        )
+        with self.bar, self.lanes.running() if self.lanes else nullcontext():
+            super().fit(epoch_counter, train_set, valid_set)
+
+    def choose_weights(self) -> list[int]:
+        """Give the network the mean of its best checkpoints' weights, and return their epochs."""
         parallel.everyones(None)
-        return self.checkpointer.load_average(self.job.settings.checkpoints_averaged)
-
-    def fit(self, *arguments: Any) -> None:
-        with self.lanes.running() if self.lanes else nullcontext():
-            super().fit(*arguments)
+        if self.test_only:
+            self.checkpointer.recover_if_possible()
+        return self.checkpointer.load_average(self.hparams.checkpoints_averaged)
 
     @property
     def progress(self) -> float:
+        """The share of the run's steps that have been taken."""
         return self.optimizer_step / self.total_steps
 
-    def fit_batch(self, batch: Batch) -> Tensor:
-        self._begin_step()
-        if self.job.stock_augmenter:
-            relative = (batch.lengths / batch.sig.shape[1]).to(self.device)
-            wavs, relative = self.job.stock_augmenter(batch.sig.to(self.device), relative)
-            batch = batch._replace(sig=wavs, lengths=(relative * wavs.shape[1]).round().long().cpu())
-        if self.lanes is None:
-            return super().fit_batch(batch)
-        loss = self.lanes.backward(self.network, batch, self._training_loss, int(torch.randint(1 << 62, ())))
-        self.check_loss_isfinite(loss)
-        self.optimizers_step()
-        return loss
+    def init_optimizers(self) -> None:
+        """With the parameters' names, by which an optimiser can tell the encoder from the heads."""
+        named: list[Any] = list(self.modules.named_parameters())
+        if self.remove_vector_weight_decay:
+            vectors = {
+                "params": [(name, weight) for name, weight in named if weight.ndim < 2],
+                "weight_decay": 0,
+            }
+            named = [{"params": [(name, weight) for name, weight in named if weight.ndim >= 2]}, vectors]
+        try:
+            self.optimizer = self.opt_class(named)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"cannot make opt_class: {first_line(error)}") from None
+        if self.lanes and isinstance(self.optimizer, Muon):
+            self.optimizer.spread = self.lanes.pool.map
+        self.optimizers_dict = {"opt_class": self.optimizer}
+        self.checkpointer.add_recoverable("optimizer", self.optimizer)
 
-    def _training_loss(self, batch: Batch) -> Tensor:
-        with autocast(self.device, self.precision):
-            return self.compute_objectives(self.compute_forward(batch, sb.Stage.TRAIN), batch, sb.Stage.TRAIN)
+    def on_fit_start(self) -> None:
+        super().on_fit_start()
+        for module in self.modules.values():
+            # Processes validate on unequal numbers of batches, so a forward pass must not wait for the others.
+            if isinstance(module, torch.nn.parallel.DistributedDataParallel):
+                module.broadcast_buffers = False
+        if self.optimizer_step >= self.total_steps and not self.step:
+            self.epoch_counter.limit = self.epoch_counter.current
 
-    def compute_forward(self, batch: Batch, stage: sb.Stage) -> Output:
-        wavs, lengths = batch.sig.to(self.device, non_blocking=True), batch.lengths
-        tokens = batch.tokens.to(self.device, non_blocking=True)
-        if stage != sb.Stage.TRAIN:
-            return self.network(wavs, lengths, tokens)
-        return self.modules.model(wavs, lengths, tokens, self.progress)
+    def on_stage_start(self, stage: sb.Stage, epoch: int) -> None:
+        if stage == sb.Stage.TRAIN:
+            self.started, self.network.epoch = time.monotonic(), epoch
+            self.batches.start_at(epoch, self.step)
+            if self.splicer and not self.step and self.splicer.is_due(epoch, self.epoch_counter.limit):
+                self.splicer.cut(Transcriber(self.network, self.tokenizer))
 
-    def compute_objectives(self, output: Output, batch: Batch, stage: sb.Stage) -> Tensor:
-        loss = self.network.loss(output, batch.tokens.to(self.device, non_blocking=True), batch.token_counts)
-        if stage != sb.Stage.TRAIN:
-            scorer, decoded = self.job.scorer, self.network.decode(output, quick=True)
-            spoken = [scorer.spoken(utterance) for utterance in batch.utterances]
-            heard = map(scorer.hypothesis, map(self.job.tokenizer.decode, decoded), spoken)
-            self.errors += score(map(scorer.reference, spoken), heard)
-        elif self.network.ctc is not None:
-            rows = zip(
-                batch.tokens.tolist(), batch.token_counts.tolist(), output.frames.tolist(), strict=True
-            )
-            self.too_short += [
-                frames for tokens, count, frames in rows if frames_needed(tokens[:count]) > frames
-            ]
-        return loss
+    def on_fit_batch_start(self, batch: PaddedBatch, should_step: bool) -> None:
+        within_step = self.step % self.grad_accumulation_factor
+        seed = (stable_hash(self.hparams.seed, self.optimizer_step, parallel.rank()) >> 1) + within_step
+        random.seed(seed)
+        torch.default_generator.manual_seed(seed)
+        if self.device_type == "cuda":
+            torch.cuda.manual_seed(seed)
 
-    def check_gradients(self) -> None:
-        """Skip a step whose gradient is not finite, with one test in place of one for each parameter."""
-        gradients = [p.grad for p in self.network.parameters() if p.grad is not None]
-        if not torch.nn.utils.get_total_norm(gradients).isfinite():
-            self.network.zero_grad(set_to_none=True)
+    def optimizers_step(self) -> None:
+        """SpeechBrain's step, but with all groups clipped together, and one test for a gradient that is not finite."""
+        self.annealing.before_step(self.optimizer, self.optimizer_step, self.total_steps)
+        self.scaler.unscale_(self.optimizer)
+        limit = self.max_grad_norm if self.max_grad_norm > 0 else torch.inf
+        norm = torch.nn.utils.clip_grad_norm_(self.modules.parameters(), limit)
+        if self.scaler.is_enabled() or not self.skip_nonfinite_grads or norm.isfinite():
+            self.scaler.step(self.optimizer)
+        self.scaler.update()
+        self.optimizer.zero_grad(set_to_none=True)
+        self.optimizer_step += 1
+        self.bar.update(self.optimizer_step - self.bar.n)
 
     def check_loss_isfinite(self, loss: Tensor) -> None:
         self.nonfinite_count += not loss.isfinite()
         if self.nonfinite_count > self.nonfinite_patience:
             raise InputError("training diverged, as the loss is no longer finite: lower lr")
 
-    def _begin_step(self) -> None:
-        settings = self.job.settings
-        seed = stable_hash(settings.seed, self.optimizer_step, parallel.rank()) >> 1
-        random.seed(seed)
-        torch.default_generator.manual_seed(seed)
-        if self.device_type == "cuda":
-            torch.cuda.manual_seed(seed)
-        scale = 1.0
-        if settings.lr_schedule == "cosine":
-            rise = (self.optimizer_step + 1) / (self.total_steps * _WARM_UP)
-            scale = min(rise, 1) * (1 + math.cos(math.pi * self.progress)) / 2
-        self.optimizer.param_groups[0]["lr"] = settings.lr * scale
-        self.bar.update(self.optimizer_step + 1 - self.bar.n)
+    def _should_save_intra_epoch_ckpt(self, *arguments: Any) -> bool:
+        """A checkpoint does not hold the gradients that have been accumulated."""
+        return not self.step % self.grad_accumulation_factor and super()._should_save_intra_epoch_ckpt(
+            *arguments
+        )
 
-    def on_stage_start(self, stage: sb.Stage, epoch: int) -> None:
-        self.errors = ErrorCounts()
-        if stage == sb.Stage.TRAIN:
-            self.too_short: list[int] = []
-            self.started = time.monotonic()
-            job = self.job
-            job.train_batches.start_at(epoch, self.step)
-            if job.splicer and not self.step and job.splicer.is_due(epoch, job.settings.number_of_epochs):
-                job.splicer.cut(Transcriber(self.network, job.tokenizer))
-
-    def on_stage_end(self, stage: sb.Stage, stage_loss: float, epoch: int) -> None:
-        if stage == sb.Stage.TRAIN:
-            self.train_loss = stage_loss
-            return
-        shares = parallel.everyones((self.errors, stage_loss * self.errors.length, len(self.too_short)))
+    @staticmethod
+    def pooled(errors: ErrorCounts, loss: float) -> tuple[ErrorCounts, float]:
+        """A validation's errors and loss over all processes."""
+        shares = parallel.everyones((errors, loss * errors.length))
         errors = sum((share[0] for share in shares), ErrorCounts())
+        return errors, sum(share[1] for share in shares) / max(errors.length, 1)
+
+    def end_epoch(
+        self, epoch: int, train_loss: float, valid_loss: float, errors: ErrorCounts, too_short: int
+    ) -> None:
+        """Save a checkpoint, and the epoch's row of the log."""
+        stage = self.curriculum.stage(epoch)
         row = {
             "epoch": epoch,
-            "stage": self.job.stage_name(epoch),
-            "train_loss": round(self.train_loss, 4),
-            "valid_loss": round(sum(share[1] for share in shares) / errors.length, 4),
+            "stage": "stock" if self.hparams.curriculum == "stock" else stage.name,
+            "train_loss": round(train_loss, 4),
+            "valid_loss": round(valid_loss, 4),
             "valid_error": round(errors.rate, 2),
-            "too_short": sum(share[2] for share in shares),
+            "too_short": sum(parallel.everyones(too_short)),
             "seconds": round(time.monotonic() - self.started, 2),
         }
         self.history.rows.append(row)
         self.bar.set_postfix_str(f"epoch {epoch} ({row['stage']}), validation error {row['valid_error']}%")
-
-        meta: dict[str, Any] = {"epoch": epoch}
-        if self.job.may_be_chosen(epoch):
-            meta["rank"] = [errors.errors, row["valid_loss"], -epoch]
-        self.checkpointer.save_checkpoint(meta)
-        self.checkpointer.keep_latest_and_best(self.job.settings.checkpoints_averaged)
+        # Only the last stage's may be chosen, or a comparison of orders would compare their first stages.
+        last = stage is self.curriculum.stage(self.curriculum.number_of_epochs)
+        rank = [errors.errors, round(valid_loss, 4)] if last else None
+        self.checkpointer.save_epoch(epoch, rank, self.hparams.checkpoints_averaged)
         if parallel.is_leader():
-            log = self.job.settings.output_folder / "train_log.csv"
-            write_table(log, list(row), (logged.values() for logged in self.history.rows))
+            with rewriting(self.hparams.output_folder, [LOG]):
+                write_table(
+                    self.hparams.output_folder / LOG, list(row), (r.values() for r in self.history.rows)
+                )

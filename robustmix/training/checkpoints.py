@@ -1,6 +1,7 @@
 """Checkpoints that a kill cannot leave half written."""
 
 import logging
+import re
 import shutil
 import time
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 from speechbrain.utils.checkpoints import Checkpoint, Checkpointer, average_checkpoints
 
 from robustmix import parallel
-from robustmix.errors import first_line
+from robustmix.errors import InputError, first_line
 
 
 class WholeCheckpointer(Checkpointer):
@@ -42,7 +43,18 @@ class WholeCheckpointer(Checkpointer):
             self.checkpoints_dir = final
         parallel.everyones(None)
 
-    def keep_latest_and_best(self, count: int) -> None:
+    def list_checkpoints(self) -> list[Checkpoint]:
+        """A copy that the user keeps here is neither resumed from, averaged nor deleted."""
+        return [
+            c for c in super().list_checkpoints() if re.fullmatch(r"CKPT\+(epoch|during)-\d+", c.path.name)
+        ]
+
+    def save_epoch(self, epoch: int, rank: list[float] | None, kept: int) -> None:
+        """Keep the latest checkpoint, and the `kept` of lowest `rank`. One without a rank cannot be chosen."""
+        self.save_checkpoint({"epoch": epoch} | ({"rank": [*rank, -epoch]} if rank else {}))
+        self._keep_latest_and_best(kept)
+
+    def _keep_latest_and_best(self, count: int) -> None:
         if not parallel.is_leader():
             return
         kept = {checkpoint.path for checkpoint in (self.find_checkpoint(), *self.best(count))}
@@ -56,7 +68,9 @@ class WholeCheckpointer(Checkpointer):
         return sorted(ranked, key=lambda checkpoint: checkpoint.meta["rank"])[:count]
 
     def load_average(self, count: int) -> list[int]:
-        """Give the model the mean of the best checkpoints' weights, and return their epochs."""
-        best = self.best(count)
+        """Give the model the mean of the best checkpoints' weights, or else the latest's, and return their epochs."""
+        best = self.best(count) or [c for c in self.find_checkpoints() if "epoch" in c.meta][:1]
+        if not best:
+            raise InputError(f"{self.checkpoints_dir.parent} holds no trained epoch to test: train first")
         self.recoverables["model"].load_state_dict(average_checkpoints(best, "model"))
         return sorted(checkpoint.meta["epoch"] for checkpoint in best)

@@ -1,136 +1,105 @@
-"""The one data pipeline: utterances to SpeechBrain datasets, batched with little padding."""
+"""A run's utterances: divided by speaker, checked, and kept apart from those that it is tested on."""
 
-import os
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-import numpy as np
-import torch
-from speechbrain.dataio.dataset import DynamicItemDataset
-from torch import Tensor
-from torch.utils.data import DataLoader
+from robustmix import text
+from robustmix.corpus import AudioCache, Corpus, Utterance, open_corpus, screening
+from robustmix.corpus.leaks import shared_audio
+from robustmix.corpus.splits import by_voice, fraction_of, training_splits
+from robustmix.errors import InputError, some
+from robustmix.settings import Settings
 
-from robustmix import parallel, text
-from robustmix.audio import SAMPLE_RATE, Samples
-from robustmix.augment import Clip
-from robustmix.corpus import AudioCache, Utterance
-from robustmix.decoding.tokenizer import Tokenizer
-from robustmix.models.network import BLANK
-from robustmix.seeding import generator
-from robustmix.tensors import batches, padded
-from robustmix.training.plug_in import AugmentItem
-from robustmix.training.splicing import Splicer
+LONGEST_S = 120
 
-_JITTER = 0.06
-"""Lengths are blurred by this share before sorting, so that batches change from epoch to epoch."""
-
-
-class Batch(NamedTuple):
-    """Lengths are integers and stay on the CPU."""
-
-    utterances: list[Utterance]
-    sig: Tensor
-    lengths: Tensor
-    tokens: Tensor
-    token_counts: Tensor
-
-    def rows(self, which: slice) -> "Batch":
-        lengths, counts = self.lengths[which], self.token_counts[which]
-        sig, tokens = self.sig[which, : int(lengths.max())], self.tokens[which, : max(int(counts.max()), 1)]
-        return Batch(self.utterances[which], sig, lengths, tokens, counts)
-
-
-def collate(items: list[dict[str, Any]]) -> Batch:
-    counts = [len(item["tokens"]) for item in items]
-    tokens = [item["tokens"] + [BLANK] * (max(*counts, 1) - len(item["tokens"])) for item in items]
-    signals, lengths = padded([item["sig"] for item in items])
-    return Batch(
-        [item["utterance"] for item in items], signals, lengths, torch.tensor(tokens), torch.tensor(counts)
-    )
-
-
-def target_text(utterance: Utterance, tokens: str, language: str | None) -> str:
-    """What a model with that kind of tokens should output."""
-    return " ".join(utterance.phones) if tokens == "phone" else text.normalise(utterance.text, language)
+_DECODED_FIRST_S = 5 * 3600
+"""Up to this much training audio is decoded before training; of more, only the headers are checked."""
 
 
 @dataclass(frozen=True)
-class Targets:
-    tokenizer: Tokenizer
-    language: str | None
+class Data:
+    """`tokens` is the kind that the model outputs. `notes` say what was left out."""
 
-    def __call__(self, utterance: Utterance) -> list[int]:
-        return self.tokenizer.encode(target_text(utterance, self.tokenizer.kind, self.language))
-
-
-@dataclass(frozen=True)
-class Examples:
-    """An utterance's audio and tokens, as this epoch hears them."""
-
-    targets: Targets
+    corpus: Corpus
+    train: list[Utterance]
+    valid: list[Utterance]
+    test: list[Utterance]
     load: AudioCache
-    augment: AugmentItem
-    splicer: Splicer | None = None
+    tokens: str
+    notes: tuple[str, ...]
+    checksums: tuple[int, ...]
+    """Of the splits that were decoded."""
 
-    def __call__(self, utterance: Utterance) -> tuple[Samples, list[int]]:
-        key = self.augment.seed, self.augment.epoch_counter.current, utterance.id, "splice"
-        if self.splicer and (spliced := self.splicer(utterance, generator(*key))):
-            clip, tokens = Clip(spliced[0], utterance.voice), spliced[1]
-        else:
-            clip, tokens = Clip.of(utterance, self.load(utterance)), self.targets(utterance)
-        return self.augment.clip(clip, utterance.id).samples, tokens
+    def target(self, utterance: Utterance) -> str:
+        """What the model should output."""
+        return (
+            " ".join(utterance.phones)
+            if self.tokens == "phone"
+            else text.normalise(utterance.text, self.corpus.language)
+        )
 
-
-def dataset(utterances: Sequence[Utterance], examples: Examples) -> DynamicItemDataset:
-    dynamic_items = [{"func": examples, "takes": "utterance", "provides": ["sig", "tokens"]}]
-    items = {utterance.id: {"utterance": utterance} for utterance in utterances}
-    return DynamicItemDataset(items, dynamic_items, ["utterance", "sig", "tokens"])
-
-
-class LengthBatches:
-    """Batches of similar lengths that fill `seconds`, in an order that the seed and epoch fix.
-
-    Every epoch has as many steps as every other. Under torchrun each process takes its share.
-    """
-
-    def __init__(self, utterances: Sequence[Utterance], seconds: float, seed: int, training: bool) -> None:
-        self._lengths = np.array([utterance.length for utterance in utterances])
-        sizes = [len(group) for group in batches(self._lengths.tolist(), round(seconds * SAMPLE_RATE))]
-        self._cuts = np.cumsum(sizes)[:-1]
-        self._seed, self._training = seed, training
-        self.start_at(1, 0)
-
-    def start_at(self, epoch: int, step: int) -> None:
-        """Leave out the first `step` batches of `epoch`, which a resumed run has had."""
-        rng = generator(self._seed, epoch, "batches")
-        blurred = self._lengths * rng.uniform(1 - _JITTER, 1 + _JITTER, len(self._lengths))
-        groups = np.split(np.argsort(blurred if self._training else self._lengths, kind="stable"), self._cuts)
-        order = np.arange(len(groups))
-        if self._training:
-            # All processes must take the same number of steps, so a few batches may come twice.
-            order = np.resize(rng.permutation(order), -(-len(order) // parallel.size()) * parallel.size())
-        mine = order[parallel.rank() :: parallel.size()]
-        self._steps, self._batches = len(mine), [groups[index] for index in mine[step:]]
-
-    def __iter__(self) -> Iterator[list[int]]:
-        return (batch.tolist() for batch in self._batches)
-
-    def __len__(self) -> int:
-        return self._steps
+    def without(self, names: Sequence[str], reason: str) -> "Data":
+        """Leave training utterances out, and say so."""
+        gone, notes = set(names), screening.left_out(names, reason)
+        return replace(self, train=[u for u in self.train if u.id not in gone], notes=(*self.notes, *notes))
 
 
-def loader(items: DynamicItemDataset, sampler: LengthBatches, device: str, workers: int | None) -> DataLoader:
-    """By default a GPU gets workers, and a CPU none: they would take cores from the network."""
-    on_gpu = device.startswith("cuda")
-    if workers is None:
-        cores = (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
-        workers = max(min(cores - 1, 6), 0) if on_gpu else 0
-    return DataLoader(
-        items,
-        batch_sampler=sampler,
-        collate_fn=collate,
-        num_workers=workers,
-        persistent_workers=workers > 0,
-        pin_memory=on_gpu,
+def read_data(hparams: Settings) -> Data:
+    corpus = open_corpus(
+        hparams.data_folder,
+        lexicon=hparams.lexicon,
+        timings=hparams.timings,
+        timit_protocol=hparams.timit_protocol,
     )
+    corpus.language = text.language_code(hparams.language) if hparams.language else corpus.language
+    splits, load = training_splits(corpus, hparams.valid_share), AudioCache()
+    train, valid, test = fraction_of(splits.train, hparams.train_fraction), splits.valid, splits.test
+    notes: list[str] = []
+    checksums: list[int] = []
+    if hparams.debug:
+        train, valid, test = _few(train, 10, 10), _few(valid, 3, 2), _few(test, 3, 2)
+        notes.append("This is a debug run on a few utterances. Its figures mean nothing.")
+
+    def usable(utterances: list[Utterance]) -> list[Utterance]:
+        screening.refuse_longer(utterances, LONGEST_S, "training")
+        is_phone = hparams.tokens == "phone"
+        if not (labelled := [u for u in utterances if (u.phones if is_phone else u.text)]):
+            fix = "phones: give --lexicon, or a phn column" if is_phone else "transcripts to train on"
+            raise InputError(f"{corpus.name} has no {fix}")
+        blank = {u.id for u in utterances} - {u.id for u in labelled}
+        notes.extend(screening.left_out(sorted(blank), "having no transcript to train on"))
+        if sum(utterance.duration_s for utterance in labelled) <= _DECODED_FIRST_S:
+            labelled, silent, checksum = screening.sounding(labelled, load)
+            notes.extend(silent)
+            checksums.append(checksum)
+        return labelled
+
+    def apart(
+        heard: list[Utterance], held: list[Utterance], names: tuple[str, str], given: bool
+    ) -> list[Utterance]:
+        """Splits that the user gave must share no audio. Of those made here, the held-out one keeps it."""
+        pairs = shared_audio(heard, held, load)
+        if pairs and (given or len(pairs) == len(heard)):
+            examples = some((f"{one.id} and {other.id}" for one, other in pairs), 3)
+            raise InputError(
+                f"{corpus.name} has the same audio in both its {' and '.join(names)} splits: {examples}"
+            )
+        notes.extend(screening.left_out([u.id for u, _ in pairs], f"copies of {names[1]} audio"))
+        copied = {u.id for u, _ in pairs}
+        return [u for u in heard if u.id not in copied]
+
+    train, valid = usable(train), usable(valid)
+    train = apart(train, test, ("training", "test"), "test" in corpus.readers)
+    valid = apart(valid, test, ("validation", "test"), "test" in corpus.readers)
+    train = apart(train, valid, ("training", "validation"), "valid" in corpus.readers)
+    if shared := {u.speaker for u in train} & {u.speaker for u in valid} - {""}:
+        notes.append(
+            f"Validation speakers who are in training too, which flatters the validation error: {len(shared)}."
+        )
+    return Data(corpus, train, valid, test, load, hparams.tokens, (*corpus.notes, *notes), tuple(checksums))
+
+
+def _few(utterances: list[Utterance], speakers_of_a_sex: int, each: int) -> list[Utterance]:
+    groups = by_voice(utterances).values()
+    chosen = (g for sex in ("F", "M", "") for g in [g for g in groups if g[0].sex == sex][:speakers_of_a_sex])
+    return [utterance for group in chosen for utterance in group[:each]]

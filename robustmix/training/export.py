@@ -1,38 +1,95 @@
 """What a finished run leaves: the portable model, and beside it the record of its training."""
 
+import re
+from pathlib import Path
 from typing import Any
 
-from robustmix.files import write_json
-from robustmix.identity import digest
-from robustmix.recognizers.folder import TRAINING_RECORD, fingerprint, save_model
+import numpy as np
+
+from robustmix.corpus.marks import marks
+from robustmix.decoding.ngram import NgramSearch
+from robustmix.files import read_json, write_json
+from robustmix.identity import digest, rewriting
+from robustmix.recognizers.folder import (
+    TRAINING_RECORD,
+    find_model,
+    fingerprint,
+    load_model,
+    read_heard,
+    save_model,
+)
 from robustmix.recognizers.transcriber import Transcriber
-from robustmix.training.brain import Trainer
-from robustmix.training.lm_tuning import tune_lm
+from robustmix.runs import Run
+from robustmix.scoring.scorer import Scorer
+from robustmix.settings import Settings
+from robustmix.training.augmentation import Augmentation
+from robustmix.training.data import Data
+from robustmix.training.language_model import tune_lm
+from robustmix.training.run_folder import EXPORTED
+
+_SHOWN = (
+    "seed tokens freeze number_of_epochs batch_seconds curriculum augmentations spliced_share model opt_class "
+    "lr_annealing"
+)
 
 
-def export(trainer: Trainer, chosen_epochs: list[int], group: str, command: str) -> None:
-    job, folder = trainer.job, trainer.job.settings.output_folder
-    transcriber = Transcriber(job.network, job.tokenizer, job.lm)
-    lm = ""
-    if job.lm:
-        tune_lm(transcriber, job.valid, job.scorer)
-        lm = f" + LM {digest(job.lm.arpa)[:4]}"
-    save_model(folder / "model", transcriber, job.language)
-    record: dict[str, Any] = {
-        "name": job.name + lm,
-        "group": group + lm,
-        "recipe": digest({key: value for key, value in job.identity().items() if key != "seed"}),
-        "fingerprint": fingerprint(folder / "model"),
+def run_record(
+    run: Run, command: str, identity: dict[str, Any], chosen_epochs: list[int], history: list[dict[str, Any]]
+) -> dict[str, Any]:
+    """What a report says of how a model was trained. Runs of one `recipe` differ only in their seed."""
+    return {
+        "name": run.name,
+        "group": run.group,
+        "recipe": digest({key: value for key, value in identity.items() if key != "seed"}),
         "command": command,
-        "training corpus": job.corpus.name,
-        "training hours": round(sum(utterance.duration_s for utterance in job.train) / 3600, 3),
-        "parameters": sum(weight.numel() for weight in job.network.parameters()),
-        "training precision": trainer.precision,
-        **job.identity(),
-        "language model weight and bonus": [job.lm.weight, job.lm.bonus] if job.lm else None,
+        "training precision": identity["precision"],
+        **{key: identity[key] for key in _SHOWN.split()},
         "chosen epochs": chosen_epochs,
-        "history": trainer.history.rows,
-        "notes": job.notes,
-        "training speakers": sorted({utterance.speaker for utterance in job.train} - {""}),
+        "history": history,
     }
-    write_json(folder / TRAINING_RECORD, record)
+
+
+def export(
+    folder: Path,
+    model: Transcriber,
+    hparams: Settings,
+    data: Data,
+    augmentation: Augmentation,
+    facts: dict[str, Any],
+) -> None:
+    """Write the model, and beside it the `run_record` with what the model has heard."""
+    heard = marks(map(data.load, [*data.train, *data.valid]))
+    recordings = [digest(path) for path in (*augmentation.noises, *augmentation.rooms)]
+    if hparams.init_from:
+        general = find_model(Path(hparams.init_from))
+        if (earlier := read_heard(general)) is not None:
+            heard = np.concatenate([earlier, heard])
+        if (general.parent / TRAINING_RECORD).exists():
+            recordings += read_json(general.parent / TRAINING_RECORD).get("training recordings", [])
+    record = {
+        **facts,
+        "training corpus": data.corpus.name,
+        "training hours": round(sum(utterance.duration_s for utterance in data.train) / 3600, 3),
+        "parameters": sum(weight.numel() for weight in model.network.parameters()),
+        "notes": [*data.notes, *augmentation.notes],
+        "training speakers": sorted({utterance.speaker for utterance in data.train} - {""}),
+        "training recordings": recordings,
+    }
+    with rewriting(folder, EXPORTED):
+        save_model(folder / "model", Transcriber(model.network, model.tokenizer), data.corpus.language, heard)
+        write_json(folder / TRAINING_RECORD, record | {"fingerprint": fingerprint(folder / "model")})
+
+
+def add_language_model(folder: Path, lm: NgramSearch, data: Data, scorer: Scorer, device: str) -> None:
+    """Tune its weights and export it with the model, which takes a new name. The weights stay as they are."""
+    record, label = read_json(folder / TRAINING_RECORD), f" + LM {digest(lm.arpa)[:4]}"
+    if record["name"].endswith(label):
+        return
+    model = load_model(folder, device, with_lm=False)
+    model.lm = lm
+    tune_lm(model, data.valid, scorer)
+    record |= {key: re.sub(r" \+ LM \w{4}$", "", record[key]) + label for key in ("name", "group")}
+    record["language model weight and bonus"] = [lm.weight, lm.bonus]
+    with rewriting(folder, EXPORTED):
+        save_model(folder / "model", model, data.corpus.language, read_heard(folder / "model"))
+        write_json(folder / TRAINING_RECORD, record | {"fingerprint": fingerprint(folder / "model")})

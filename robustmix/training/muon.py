@@ -7,6 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from robustmix.tensors import computes_bfloat16
+
 _MOMENTUM = 0.95
 _SMALLEST = 64
 """Narrower matrices are left to AdamW."""
@@ -17,21 +19,28 @@ _BLOCK = 128
 class Muon(torch.optim.AdamW):
     """Steps along the orthogonalised momentum, scaled so that AdamW's learning rates carry over.
 
-    `torch.optim.Muon` is not used because it takes matrices only, one at a time, and always in bfloat16,
-    which many CPUs emulate slowly.
+    A wide matrix is taken in blocks of rows, each of which steps as it would under `torch.optim.Muon`. That one
+    takes matrices only, one at a time, and always in bfloat16, which many processors emulate slowly.
     """
 
     def __init__(
         self,
-        parameters: Iterable[Tensor],
-        hidden: Iterable[Tensor],
-        dtype: torch.dtype,
-        spread: Callable[..., Iterable[None]] = map,
+        parameters: Iterable[Any],
+        hidden: Iterable[Tensor] | None = None,
+        dtype: torch.dtype | None = None,
         **options: Any,
     ) -> None:
-        """`spread` is `map`, or a thread pool's, over the groups of matrices that share a shape."""
-        super().__init__(parameters, **options)
-        self._dtype, self._spread = dtype, spread
+        """Of named parameters, the `hidden` ones are by default those of an `encoder` or `dnn`."""
+        super().__init__(parameters, **{"fused": True, **options})
+        group = self.param_groups[0]
+        if hidden is None:
+            named = zip(group.get("param_names", ()), group["params"], strict=False)
+            hidden = [weight for name, weight in named if {"encoder", "dnn"} & set(name.split("."))]
+        self._dtype = dtype or (
+            torch.bfloat16 if computes_bfloat16(group["params"][0].device) else torch.float32
+        )
+        self.spread: Callable[..., Iterable[None]] = map
+        """May be a thread pool's `map`, which then gets the groups of matrices that share a shape."""
         by_shape = defaultdict(list)
         for weight in hidden:
             if weight.requires_grad and weight.ndim == 2 and min(weight.shape) >= _SMALLEST:
@@ -39,13 +48,23 @@ class Muon(torch.optim.AdamW):
         self._groups = sorted(by_shape.values(), key=lambda group: -len(group) * group[0].numel())
 
     def step(self, closure: Any = None) -> Any:
-        list(self._spread(self._step_group, [group for group in self._groups if group[0].grad is not None]))
+        # A GradScaler leaves it to a fused optimiser to skip an overflow, and to unscale.
+        if getattr(self, "found_inf", 0):
+            return
+        list(
+            self.spread(
+                self._step_group, [group for group in self._groups if any(w.grad is not None for w in group)]
+            )
+        )
         super().step()
 
     @torch.no_grad()
     def _step_group(self, weights: list[Any]) -> None:
         lr, decay = (self.param_groups[0][key] for key in ("lr", "weight_decay"))
-        gradients, state = torch.stack([weight.grad for weight in weights]), self.state[weights[0]]
+        gradients = torch.stack([torch.zeros_like(w) if w.grad is None else w.grad for w in weights])
+        if (scale := getattr(self, "grad_scale", None)) is not None:
+            gradients /= scale
+        state = self.state[weights[0]]
         if not state:
             state.update(step=torch.zeros(()), momentum=torch.zeros_like(gradients))
         state["momentum"].lerp_(gradients, 1 - _MOMENTUM)
@@ -55,7 +74,8 @@ class Muon(torch.optim.AdamW):
         blocks = gradients.lerp_(state["momentum"], _MOMENTUM).view(-1, rows, columns)
         updates = _orthogonalised(blocks, self._dtype).view_as(gradients)
         for weight, update in zip(weights, updates, strict=True):
-            weight.mul_(1 - lr * decay).sub_(update, alpha=0.2 * lr * max(rows, columns) ** 0.5)
+            if weight.grad is not None:
+                weight.mul_(1 - lr * decay).sub_(update, alpha=0.2 * lr * max(rows, columns) ** 0.5)
             weight.grad = None
 
 

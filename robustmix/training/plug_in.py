@@ -10,9 +10,10 @@ from torch import Tensor, nn
 
 from robustmix.audio import Samples
 from robustmix.augment import Clip, Curriculum, Transform
+from robustmix.augment.bands import recorded_band_hz
 from robustmix.errors import InputError
-from robustmix.seeding import generator
-from robustmix.tensors import padded
+from robustmix.seeding import generator, stable_hash
+from robustmix.tensors import counts, padded
 
 
 class SharedEpochCounter(EpochCounter):
@@ -47,6 +48,8 @@ class AugmentItem:
         if not isinstance(epoch_counter, SharedEpochCounter):
             raise InputError("epoch_counter must be a robustmix.training.SharedEpochCounter")
         self.transform, self.epoch_counter, self.seed = transform, epoch_counter, seed
+        # Until the counter moves: the first utterance that was asked for, and whether another has been since.
+        self._uncounted = torch.zeros(2, dtype=torch.long).share_memory_()
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self
@@ -54,10 +57,21 @@ class AugmentItem:
     def clip(self, clip: Clip, utterance_id: str) -> Clip:
         """The augmented clip, with its phone times and the record of what was drawn."""
         epoch = self.epoch_counter.current
+        if not epoch and self.epoch_counter.limit:
+            self._refuse_second_pass(utterance_id)
         rng = generator(self.seed, epoch, utterance_id)
         if isinstance(self.transform, Curriculum):
             return self.transform.at(epoch)(clip, rng)
         return self.transform(clip, rng)
+
+    def _refuse_second_pass(self, utterance_id: str) -> None:
+        (first, moved_on), this = self._uncounted.tolist(), stable_hash(utterance_id) >> 1 | 1
+        if first == this and moved_on:
+            raise InputError(
+                "a second epoch has begun and the SharedEpochCounter is still at 0, so the augmentation would "
+                "never change: give fit the counter, and not range(number_of_epochs)"
+            )
+        self._uncounted[int(bool(first))] = this if not first else moved_on or first != this
 
     def __call__(
         self,
@@ -74,7 +88,13 @@ class AugmentItem:
                 f"{utterance_id} has shape {samples.shape}: robustmix's transforms take mono audio"
             )
         labels, ends = (value.split() if isinstance(value, str) else value for value in (phones, phone_ends))
-        clip = Clip(samples, str(speaker), tuple(map(str, labels)), tuple(map(int, ends)))
+        clip = Clip(
+            samples,
+            str(speaker),
+            tuple(map(str, labels)),
+            tuple(map(int, ends)),
+            band_hz=recorded_band_hz(samples),
+        )
         return torch.tensor(self.clip(clip, utterance_id).samples)
 
 
@@ -90,7 +110,11 @@ class AugmentBatch(nn.Module):
 
     def forward(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         rng = np.random.default_rng(int(torch.randint(1 << 62, ())))
-        counts = (lengths.double() * waveforms.shape[1]).round().long().tolist()
-        rows = zip(waveforms.detach().float().cpu().numpy(), counts, strict=True)
-        batch, new_counts = padded([self.transform(Clip(row[:count]), rng).samples for row, count in rows])
+        rows = zip(
+            waveforms.detach().float().cpu().numpy(),
+            counts(lengths, waveforms.shape[1]).tolist(),
+            strict=True,
+        )
+        clips = (Clip(row[:count], band_hz=recorded_band_hz(row[:count])) for row, count in rows)
+        batch, new_counts = padded([self.transform(clip, rng).samples for clip in clips])
         return batch.to(waveforms), (new_counts / batch.shape[1]).to(lengths)

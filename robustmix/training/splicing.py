@@ -15,13 +15,11 @@ from numpy.random import Generator
 from speechbrain.utils import checkpoints
 
 from robustmix import parallel
-from robustmix.alignment.boundaries import Aligner
+from robustmix.alignment.word_times import word_edges, words_of
 from robustmix.audio import Samples
 from robustmix.augment.clip import at_level_of, pick
 from robustmix.corpus import AudioCache, Utterance
-from robustmix.decoding.tokenizer import WORD_START
 from robustmix.levels import mean_power
-from robustmix.models.features import HOP
 from robustmix.recognizers.transcriber import Transcriber
 
 MOST_HOURS = 2
@@ -29,12 +27,9 @@ MOST_HOURS = 2
 
 _CUT_AFTER = (0.15, 0.4)
 """Shares of the run after which words are cut: once the network can, and again when it knows the rare ones."""
-_MOST_COST = 1.5
 _LONGEST_RUN = 3
 _TRIES = 30
 _OVERRUN = 1.03
-
-Word = tuple[int, ...]
 
 
 @checkpoints.register_checkpoint_hooks
@@ -48,9 +43,11 @@ class Splicer:
         pieces: Sequence[str],
         load: AudioCache,
         share: float,
+        most_cost: float = 1.5,
     ) -> None:
-        self._utterances, self._load, self._share = utterances, load, share
-        self._words = [_words(tokens, pieces) for tokens in targets]
+        """An utterance counts as learnt if its best path costs at most `most_cost` nats a token."""
+        self._utterances, self._load, self._share, self.most_cost = utterances, load, share, most_cost
+        self._words = [words_of(tokens, pieces) for tokens in targets]
         self._levels = [mean_power(load(utterance)) ** 0.5 for utterance in utterances]
         self._firsts = [0, *accumulate(len(words) + 1 for words in self._words)]
         # From `_firsts` on, the samples at which an utterance's words begin and its last ends; zeros until cut.
@@ -74,28 +71,11 @@ class Splicer:
         self._edges.copy_(parallel.from_leader(lambda: self._found_edges(transcriber)))
 
     def _found_edges(self, transcriber: Transcriber) -> torch.Tensor:
-        spellings = {
-            utterance.id: [(token, token) for word in words for token in word]
-            for utterance, words in zip(self._utterances, self._words, strict=True)
-        }
-        # A state for every 60 ms that a token lasts on average.
-        token_s = sum(u.duration_s for u in self._utterances) / max(sum(map(len, spellings.values())), 1)
-        depth = min(max(round(token_s / 0.06), 2), 7)
-        aligner = Aligner(
-            transcriber,
-            lambda u: spellings[u.id],
-            len(transcriber.tokenizer),
-            depth,
-            4,
-            _MOST_COST,
-            self._load,
-        )
         edges = torch.zeros_like(self._edges)
-        for index, units in enumerate(aligner(self._utterances)):
-            if units is not None:
-                pauses = 2 * np.cumsum([len(word) for word in self._words[index][:-1]])
-                middles = (np.searchsorted(units, pauses) + np.searchsorted(units, pauses + 1)) * HOP // 2
-                found = [0, *middles.tolist(), self._utterances[index].length]
+        for index, found in enumerate(
+            word_edges(transcriber, self._utterances, self._words, self._load, self.most_cost)
+        ):
+            if found:
                 edges[self._firsts[index] : self._firsts[index + 1]] = torch.tensor(found)
         return edges
 
@@ -127,12 +107,3 @@ class Splicer:
     @checkpoints.mark_as_loader
     def load(self, path: Path, end_of_epoch: bool) -> None:
         self._edges.copy_(torch.load(path))
-
-
-def _words(tokens: list[int], pieces: Sequence[str]) -> list[Word]:
-    words: list[Word] = []
-    for token in tokens:
-        if not words or pieces[token].startswith(WORD_START):
-            words.append(())
-        words[-1] += (token,)
-    return words

@@ -6,7 +6,8 @@ import torch
 
 from robustmix.decoding.tokenizer import Tokenizer
 from robustmix.errors import InputError
-from robustmix.models.network import Network, build
+from robustmix.models import Network
+from robustmix.models.description import build
 from robustmix.recognizers.transcriber import Transcriber
 
 

@@ -1,18 +1,31 @@
-"""Choosing a language model's weights on validation speakers."""
+"""A run's language model: checked against the corpus, and weighted on validation speakers."""
 
 from collections.abc import Sequence
 from itertools import product
+from pathlib import Path
 
 from robustmix.corpus import Utterance
+from robustmix.decoding.ngram import NgramSearch, read_arpa
+from robustmix.decoding.tokenizer import Tokenizer
+from robustmix.errors import InputError
 from robustmix.recognizers.transcriber import Transcriber
 from robustmix.scoring import score
 from robustmix.scoring.scorer import Scorer
 from robustmix.seeding import stable_hash
+from robustmix.training.data import Data
 
 _WEIGHTS = (0.5, 0.3, 0.8, 0.1, 1.2)
 _BONUSES = (1.0, 0.0, 2.0, 4.0)
 """Middle values come first, because the first of equally good pairs wins."""
 _AT_MOST = 300
+
+
+def read_lm(path: str, tokenizer: Tokenizer, data: Data) -> NgramSearch:
+    lm = NgramSearch(read_arpa(Path(path)), tokenizer.pieces)
+    words = [word for utterance in data.valid for word in data.target(utterance).split()]
+    if sum(word in lm.words for word in words) < len(words) / 2:
+        raise InputError(f"{path} lacks most of the corpus's words: is it for this language and unit?")
+    return lm
 
 
 def tune_lm(transcriber: Transcriber, valid: Sequence[Utterance], scorer: Scorer) -> None:
