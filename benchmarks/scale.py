@@ -24,13 +24,12 @@ from robustmix.sweeps.judge import Judge
 from robustmix.sweeps.rescoring import add_models
 from robustmix.tables import write_table
 
-READY_TO_TRAIN = """
-from robustmix.corpus import AudioCache, open_corpus
-from robustmix.runs import plan_runs, split_arguments
-from robustmix.training.job import Job
-(run,), _ = plan_runs(*split_arguments("crdnn --data_folder large.csv".split()))
-job = Job(run.name, run.settings(), open_corpus("large.csv"), AudioCache())
-next(iter(job.loaders()[0]))
+READY_TO_TRAIN = f"""
+import sys
+sys.path.append({str(Path(__file__).resolve().parent)!r})
+import recipe
+hparams, data, model = recipe.loaded("crdnn --data_folder large.csv --output_folder run".split())
+next(iter(recipe.dataio_prepare(hparams, data, recipe.make_brain(hparams, data, model))[0]))
 """
 MATCHING = """
 import random

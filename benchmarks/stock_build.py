@@ -6,7 +6,6 @@ from typing import Any
 
 import speechbrain as sb
 import torch
-from robustmix.training.job import Job
 from speechbrain.dataio.dataio import read_audio
 from speechbrain.dataio.dataset import DynamicItemDataset
 from speechbrain.dataio.sampler import DynamicBatchSampler
@@ -15,20 +14,23 @@ from speechbrain.nnet import CNN, RNN, embedding, linear, losses, normalization
 from speechbrain.processing.features import STFT, InputNormalization, spectral_magnitude
 from torch import Tensor, nn
 
-from robustmix.models import CRDNN, LAS, DeepSpeech2
+from robustmix.decoding.tokenizer import Tokenizer
+from robustmix.settings import Settings
+from robustmix.training.batching import training_batches
+from robustmix.training.data import Data
 
 
 class StockNetwork(nn.Module):
     """With `packed`, the recurrent layers are given lengths, and so compute what robustmix's compute."""
 
-    def __init__(self, job: Job, packed: bool) -> None:
+    def __init__(self, parts: dict[str, Any], vocab_size: int, packed: bool) -> None:
         super().__init__()
-        config, vocab_size, self.packed = job.network.config, len(job.tokenizer), packed
-        self.stft = STFT(16_000, 20, 10, 320) if config["features"] == "spectrogram" else None
-        self.fbank, self.normalise = Fbank(n_mels=config["bands"]), InputNormalization(norm_type="sentence")
-        self.dropout = nn.Dropout(config["dropout"])
+        features, config, self.packed = {"bands": 40} | parts["compute_features"], parts["encoder"], packed
+        self.stft = STFT(16_000, 20, 10, 320) if features["kind"] == "spectrogram" else None
+        self.fbank, self.normalise = Fbank(n_mels=features["bands"]), InputNormalization(norm_type="sentence")
+        self.dropout = nn.Dropout(config.get("dropout", 0.0))
 
-        bands, channels, self.cnn = 161 if self.stft else config["bands"], 1, nn.ModuleList()
+        bands, channels, self.cnn = 161 if self.stft else features["bands"], 1, nn.ModuleList()
         for kernel, stride in zip(config["cnn_kernels"], config["cnn_strides"], strict=True):
             # SpeechBrain's pairs are (frequency, time).
             shape = {"kernel_size": tuple(kernel[::-1]), "stride": tuple(stride[::-1])}
@@ -39,8 +41,8 @@ class StockNetwork(nn.Module):
         size = bands * channels
         self.cnn_norm = normalization.LayerNorm(size)
 
-        cell = RNN.GRU if isinstance(job.network, DeepSpeech2) else RNN.LSTM
-        hidden = config.get("rnn_size") or config["listener_size"]
+        cell = RNN.GRU if config.get("cell") == "gru" else RNN.LSTM
+        hidden = config["rnn_size"]
         self.pyramid = config.get("pyramid") or [1] * config["rnn_layers"]
         self.rnn, self.norms = nn.ModuleList(), nn.ModuleList()
         for joined in self.pyramid:
@@ -48,18 +50,18 @@ class StockNetwork(nn.Module):
             self.norms.append(normalization.LayerNorm(size := 2 * hidden))
 
         self.dnn: nn.Module = nn.Identity()
-        if isinstance(job.network, CRDNN):
+        if dnn := parts.get("dnn"):
             self.dnn = nn.Sequential(
-                linear.Linear(config["dnn_size"], input_size=size), nn.LeakyReLU(), self.dropout
+                linear.Linear(dnn["size"], input_size=size), nn.LeakyReLU(), self.dropout
             )
-            size = config["dnn_size"]
+            size = dnn["size"]
         self.ctc = linear.Linear(vocab_size, input_size=size)
         self.speller = None
-        if isinstance(job.network, LAS):
-            sizes = config["speller_size"], config["attention_size"], 1, size, 64
+        if speller := parts.get("speller"):
+            sizes = speller["size"], speller["attention_size"], 1, size, 64
             self.speller = RNN.AttentionalRNNDecoder("lstm", "location", *sizes, channels=10, kernel_size=7)
             self.embedding = embedding.Embedding(vocab_size, 64)
-            self.spelled = linear.Linear(vocab_size, input_size=config["speller_size"])
+            self.spelled = linear.Linear(vocab_size, input_size=speller["size"])
 
     def forward(self, batch: Any) -> Tensor:
         (wavs, lengths), (tokens, token_lengths) = batch.sig, batch.tokens
@@ -97,28 +99,26 @@ class StockBrain(sb.Brain):
         self.seconds.append(time.perf_counter() - self.started)
 
 
-def epoch_seconds(job: Job, packed: bool) -> list[float]:
+def epoch_seconds(hparams: Settings, data: Data, tokenizer: Tokenizer, packed: bool) -> list[float]:
     items = {
         u.id: {
             "wav": u.path,
             "duration": u.duration_s,
-            "tokens": torch.tensor(job.targets(u)),
+            "tokens": torch.tensor(tokenizer.encode(data.target(u))),
         }
-        for u in job.train
+        for u in data.train
     }
     dataset = DynamicItemDataset(
         items, [{"func": read_audio, "takes": "wav", "provides": "sig"}], ["sig", "tokens"]
     )
     # Twenty buckets, as in SpeechBrain's recipes. They would leave few utterances in nearly empty batches,
     # which are slower and take less memory, so those get robustmix's batches.
-    sampler: Any = job.train_batches
+    sampler: Any = training_batches(data.train, hparams)
     if len(items) > 100:
-        sampler = DynamicBatchSampler(dataset, job.settings.batch_seconds, num_buckets=20)
-    options = {"device": job.device, "noprogressbar": True}
-    brain = StockBrain(
-        {"network": StockNetwork(job, packed)}, partial(torch.optim.AdamW, lr=1e-3), run_opts=options
-    )
+        sampler = DynamicBatchSampler(dataset, hparams.batch_seconds, num_buckets=20)
+    options = {"device": hparams.device, "noprogressbar": True}
+    network = StockNetwork(hparams.described, len(tokenizer), packed)
+    brain = StockBrain({"network": network}, partial(torch.optim.AdamW, lr=1e-3), run_opts=options)
     brain.seconds = []
-    del job.network
-    brain.fit(range(job.settings.number_of_epochs), dataset, train_loader_kwargs={"batch_sampler": sampler})
+    brain.fit(range(hparams.number_of_epochs), dataset, train_loader_kwargs={"batch_sampler": sampler})
     return brain.seconds

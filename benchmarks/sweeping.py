@@ -16,7 +16,7 @@ from robustmix.corpus import Utterance
 from robustmix.decoding.tokenizer import Tokenizer
 from robustmix.levels import mean_power
 from robustmix.models import CRDNN
-from robustmix.models.network import build
+from robustmix.models.description import build
 from robustmix.recognizers import Model
 from robustmix.recognizers.folder import save_model
 from robustmix.recognizers.transcriber import Transcriber

@@ -4,16 +4,11 @@ import math
 import resource
 import tempfile
 import time
+from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
-from typing import Any
 
-from tqdm import tqdm
-
-from robustmix import open_corpus
-from robustmix.corpus import AudioCache
-from robustmix.runs import plan_runs, split_arguments
 from workloads import Figures, Workloads, duration_s, over_fastest_peer
 
 _FULL_SIZE = "papers/deepspeech2_librispeech --train_fraction 1 --batch_seconds 45 --number_of_epochs 2"
@@ -28,13 +23,11 @@ _AS_STOCK = "--precision fp32 --optimizer adamw"
 def _train(build: str, arguments: str, manifest: Path) -> tuple[float, float]:
     """Seconds of audio a second, and peak memory in MB."""
     import speechbrain as sb
-    from robustmix.training.job import Job
 
+    import recipe
     import stock_build
-    from robustmix.training import splicing
-    from robustmix.training.brain import Trainer
 
-    class Timed(Trainer):
+    class Timed(recipe.ASR):
         def on_stage_start(self, stage: sb.Stage, epoch: int) -> None:
             super().on_stage_start(stage, epoch)
             self.began = time.perf_counter()
@@ -43,21 +36,22 @@ def _train(build: str, arguments: str, manifest: Path) -> tuple[float, float]:
             if stage == sb.Stage.TRAIN:
                 times.append(time.perf_counter() - self.began)
 
-    # A network this young knows no utterance well enough, and splicing would have no work to do.
-    splicing._MOST_COST = math.inf
     times: list[float] = []
     with tempfile.TemporaryDirectory() as folder:
-        files, options = split_arguments(arguments.split())
-        (run,), _ = plan_runs(files, options | {"data_folder": [str(manifest)], "output_folder": [folder]})
-        job = Job(run.name, run.settings(), open_corpus(manifest), AudioCache())
+        places = ["--data_folder", str(manifest), "--output_folder", folder]
+        hparams, data, model = recipe.loaded([*arguments.split(), "--noprogressbar", *places])
         if build == "robustmix":
-            trainer: Any = Timed(job)
-            trainer.bar = tqdm(disable=True)
-            trainer.fit(job.epoch_counter, job.loaders()[0])
+            brain = recipe.make_brain(hparams, data, model, Timed)
+            if brain.splicer:
+                # A network this young knows no utterance well enough, and splicing would have no work to do.
+                brain.splicer.most_cost = math.inf
+            brain.fit(brain.epoch_counter, recipe.dataio_prepare(hparams, data, brain)[0])
         else:
-            job.load.clear()
-            times = stock_build.epoch_seconds(job, packed=build == "stock")
-    return duration_s(job.train) / min(times[1:]), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+            tokenizer = model.tokenizer
+            del model
+            data.load.clear()
+            times = stock_build.epoch_seconds(hparams, data, tokenizer, packed=build == "stock")
+    return duration_s(data.train) / min(times[1:]), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
 def _apart(build: str, arguments: str, manifest: Path) -> tuple[float, float]:
@@ -65,9 +59,10 @@ def _apart(build: str, arguments: str, manifest: Path) -> tuple[float, float]:
         return pool.submit(_train, build, arguments, manifest).result()
 
 
-def measure(files: Workloads) -> Figures:
+def measure(files: Workloads, cases: Sequence[str] = tuple(CASES)) -> Figures:
     figures = {}
-    for name, (length, arguments) in CASES.items():
+    for name in cases:
+        length, arguments = CASES[name]
         manifest, clean = files.manifest(length), f"{arguments} --curriculum clean --spliced_share 0"
         stock, stock_mb = _apart("stock", clean, manifest)
         for variant, options in (("equal precision", _AS_STOCK), ("defaults", "")):
@@ -88,4 +83,4 @@ def measure(files: Workloads) -> Figures:
             )
             figures["train, percent slower with augmentation"] = slowdown
             print(f"the default augmentation makes training {slowdown:.0f}% slower")
-    return figures | {"train": min(figures[f"train {name}, equal precision"] for name in CASES)}
+    return figures | {"train": min(figures[f"train {name}, equal precision"] for name in cases)}
