@@ -4,16 +4,19 @@ libsndfile reads what it can read whole, being the quicker to open a file. FFmpe
 """
 
 import io
+import mmap
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import lru_cache
 from pathlib import Path
+from threading import Lock
 from types import ModuleType
 
 import numpy as np
 import soundfile
 import soxr
+from cachetools import LRUCache, cached
 from numpy.typing import NDArray
 
 from robustmix.errors import InputError, some
@@ -41,8 +44,12 @@ _VORBIS_PAGE = 1 << 18
 """The most samples in a page. A seek into the last page lands late, so that page is read from before it."""
 _MP3_FAR_S = 300
 """libsndfile scans an MP3 up to each span. Past this, FFmpeg's index keeps many spans from costing n²."""
-_TAIL_S, _OGG_PAGE = 0.4, 16_384
-"""How much of a file may be unread after a seek to its end: seconds of MP3, and bytes of Ogg."""
+_TAIL_S = 0.4
+"""How much of a file may be left unread at the end that it claims."""
+_AFTER_SOUND = re.compile(rb"\0*(?:\Z|\w{3})")
+"""What may follow a WAV file's samples: padding, or the name of a chunk or tag, such as one with a cover."""
+_OGG_START = b"OggS\0\2"
+"""Opens each stream of an Ogg file. libsndfile reads the first alone."""
 
 
 class _Sequential(soundfile.SoundFile):
@@ -70,7 +77,9 @@ def _opened(path: PathLike) -> Iterator[soundfile.SoundFile | None]:
         return
     try:
         with file:
-            yield file if 0 < file.frames < _NO_LENGTH else None
+            # It gives up early on MP3 inside a WAV file.
+            known = 0 < file.frames < _NO_LENGTH and (file.format == "MP3" or "MPEG" not in file.subtype)
+            yield file if known else None
     except soundfile.LibsndfileError as error:
         raise InputError(f"cannot read {path} as audio: {error.error_string}") from None
 
@@ -89,34 +98,56 @@ def _version(path: PathLike) -> tuple[str, int, int]:
     return os.path.abspath(path), status.st_size, status.st_mtime_ns  # noqa: PTH100
 
 
-@lru_cache(maxsize=1 << 16)
-def _excess_s(version: tuple[str, int, int]) -> float:
-    """How much longer an MP3 or Ogg file is than it claims; negative if shorter, and 0 if about right.
+def _unread_s(file: soundfile.SoundFile) -> float:
+    """The bytes after the present place in the file, as seconds at the pace that its header implies."""
+    unread = 1 - os.lseek(file.name, 0, os.SEEK_CUR) / os.fstat(file.name).st_size
+    return unread * file.frames / file.samplerate
 
-    An MP3 without a Xing frame claims a guess, and files that were joined claim the length of the first.
-    """
-    path, size, _ = version
-    with _opened(path) as file:
-        assert file is not None
-        claimed_s, is_mp3 = file.frames / file.samplerate, file.format == "MP3"
-        with suppress(soundfile.LibsndfileError):
-            file.seek(file.frames - 1)
-            unread = size - os.lseek(file.name, 0, os.SEEK_CUR)
-            if 0 < unread < size * _TAIL_S / claimed_s if is_mp3 else unread < min(_OGG_PAGE, size / 8):
-                return 0
-    found = _ffmpeg().index(version)
-    excess_s = found.frames / found.rate - claimed_s
+
+def _beyond_s(file: soundfile.SoundFile, path: PathLike) -> float:
+    """How much more FFmpeg finds than the header claims; negative if less, and 0 if about the same."""
+    found = _ffmpeg().index(_version(path))
+    excess_s = found.frames / found.rate - file.frames / file.samplerate
     return excess_s if abs(excess_s) > _TAIL_S / 2 else 0
 
 
+@cached(LRUCache(1 << 16), key=lambda _, path: _version(path), lock=Lock())
+def _excess_s(file: soundfile.SoundFile, path: PathLike) -> float:
+    """`_beyond_s` of an MP3 or Ogg file, unless a quick look shows that it is 0. This moves an MP3's place.
+
+    An MP3 without a Xing frame claims a guess, and files that were joined claim the length of one.
+    """
+    if file.format == "OGG":
+        with mmap.mmap(file.name, 0, access=mmap.ACCESS_READ) as contents:
+            return 0 if contents.find(_OGG_START, 1) < 0 else _beyond_s(file, path)
+    with suppress(soundfile.LibsndfileError):
+        file.seek(file.frames - 1)
+        if 0 < _unread_s(file) < _TAIL_S:
+            return 0
+    return _beyond_s(file, path)
+
+
+def _require_end(file: soundfile.SoundFile, path: PathLike) -> None:
+    """After all that a file claims has been read, when the check is free, refuse it if more sound follows."""
+    if file.format == "OGG" or _unread_s(file) < _TAIL_S / 2:
+        return
+    is_wav = file.format in ("WAV", "WAVEX")
+    ended = _AFTER_SOUND.match(os.read(file.name, 1 << 20)) if is_wav else _beyond_s(file, path) <= 0
+    if not ended:
+        raise InputError(
+            f"audio file {path} goes on past the {file.frames / file.samplerate:.2f} s that its header gives: "
+            f"rewrite it with ffmpeg{' -ignore_length 1' * is_wav}"
+        )
+
+
 def _misstated_s(file: soundfile.SoundFile, path: PathLike) -> float:
-    return _excess_s(_version(path)) if file.format in ("MP3", "OGG") else 0
+    return _excess_s(file, path) if file.format in ("MP3", "OGG") else 0
 
 
 def probe(path: PathLike, *, trusting: bool = False) -> tuple[int, int, int]:
     """A file's length in its own samples, its sample rate and its channels.
 
-    `trusting` takes an MP3's word for its length, which halves the time.
+    `trusting` takes an MP3's word for its length, which is over twice as fast. If that is short, reading refuses it.
     """
     with _opened(path) as file:
         if file is not None:
@@ -142,6 +173,8 @@ def read_channels(path: PathLike, start: int = 0, stop: int | None = None) -> tu
             # An MP3's length is known to a few frames only.
             if not len(frames) or (len(frames) < wanted and file.format != "MP3"):
                 raise InputError(f"audio file {path} is cut short")
+            if wanted == file.frames:
+                _require_end(file, path)
             return frames, file.samplerate
         slack = _MP3_RUN_UP if file is not None and file.format == "MP3" else 0
     parts, count, rate = [], 0, 0
@@ -162,6 +195,7 @@ def _reaches(file: soundfile.SoundFile, path: PathLike, start: int, stop: int | 
             return False
         if stop is not None:
             return stop <= file.frames
+        return probe(path)[0] <= file.frames  # On a second handle, as a seek would spoil this one.
     return _misstated_s(file, path) <= 0
 
 
@@ -199,8 +233,12 @@ def stream(path: PathLike, block_s: int = 30, channel: int | None = None) -> Ite
 def _blocks(path: PathLike, block_s: int) -> Iterator[tuple[int, Samples]]:
     with _opened(path) as file:
         if file is not None and _reaches(file, path, 0, None):
-            while len(frames := file.read(block_s * file.samplerate, dtype="float32", always_2d=True)):
-                yield file.samplerate, frames
+            size = block_s * file.samplerate
+            for start in range(0, file.frames, size):
+                # Asked for more than is left, libsndfile moves on past the end.
+                if len(frames := file.read(min(size, file.frames - start), dtype="float32", always_2d=True)):
+                    yield file.samplerate, frames
+            _require_end(file, path)
             return
     parts, count = [], 0
     for rate, block in _ffmpeg().blocks(_version(path)):

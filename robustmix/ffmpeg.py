@@ -45,7 +45,8 @@ _kept: LRUCache[tuple[int, int, Version], Any] = LRUCache(8)
 
 def _open(path: str) -> Any:
     # A playlist may name addresses, and a colon in a file's name would be taken for a protocol.
-    options = {"protocol_whitelist": "file"}
+    # A WAV file comes here when its header is in doubt, so its stated length is ignored.
+    options = {"protocol_whitelist": "file", "ignore_length": "1"}
     return av.open(f"file:{path}", container_options=options, metadata_errors="ignore")
 
 

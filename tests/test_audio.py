@@ -21,9 +21,9 @@ class Pipe:
         self.write = self.buffer.write
 
 
-def encoded(samples, container, codec, piped=False, rate=RATE):
+def encoded(samples, container, codec, piped=False, rate=RATE, **options):
     sink = Pipe() if piped else io.BytesIO()
-    with av.open(sink, "w", format=container) as file:
+    with av.open(sink, "w", format=container, container_options=options) as file:
         stream = file.add_stream(
             codec, rate=rate, layout="mono", options={"aac_pns": "0"} if codec == "aac" else {}
         )
@@ -69,6 +69,11 @@ FILES = {
     "joined.mp3": lambda x: b"".join(saved(half, "MP3") for half in np.split(x, 2)),
     "joined.ogg": lambda x: b"".join(saved(half, "OGG") for half in np.split(x, 2)),
     "joined.opus": lambda x: b"".join(saved(half, "OGG", subtype="OPUS") for half in np.split(x, 2)),
+    "one serial.opus": lambda x: b"".join(
+        encoded(part, "ogg", "libopus", fflags="bitexact") for part in np.split(x, [3 * RATE])
+    ),
+    "joined.wav": lambda x: b"".join(saved(half, "WAV") for half in np.split(x, 2)),
+    "mp3 inside.wav": lambda x: encoded(x, "wav", "mp3"),
     "a.ogg": lambda x: encoded(x, "ogg", "libopus", piped=True),
 }
 
@@ -84,6 +89,45 @@ def test_a_file_is_read_whole_and_by_spans_whatever_its_header_says(tmp_path, na
     for start in (rate // 2, 9 * rate + 1, 4 * rate + 77, 7 * rate):
         span, _ = audio.read_channels(path, start, start + 5000)
         np.testing.assert_allclose(span, frames[start : start + 5000], atol=5e-3)
+
+
+def stale_wav(samples):
+    """A recorder died after it last wrote the header."""
+    whole = saved(samples, "WAV")
+    return saved(samples[: 2 * RATE], "WAV")[:44] + whole[44:]
+
+
+@pytest.mark.parametrize(
+    "contents",
+    [stale_wav(rising(10)), saved(rising(2), "FLAC") * 5],
+    ids=["wav", "flac"],
+)
+def test_sound_past_a_stated_length_is_never_dropped_in_silence(tmp_path, contents):
+    (path := tmp_path / "a.wav").write_bytes(contents)
+    for read in (audio.read, lambda p: audio.read(p, 0, 2 * RATE), lambda p: list(audio.stream(p))):
+        with pytest.raises(InputError, match=r"a\.wav goes on past the 2\.00 s"):
+            read(path)
+
+
+@pytest.mark.parametrize("container", ["WAV", "FLAC", "MP3"])
+@pytest.mark.parametrize("name", [b"id3 ", b"ID3\3", b""])
+def test_a_cover_or_padding_after_the_sound_is_not_sound(tmp_path, container, name):
+    cover = np.random.default_rng(0).bytes(40_000) if name and container == "WAV" else bytes(40_000)
+    (path := tmp_path / "a").write_bytes(
+        saved(rising(2), container) + name + (40_000 * bool(name)).to_bytes(4, "little") + cover
+    )
+    assert len(audio.read(path, 0, audio.probe(path)[0])) == 2 * RATE
+
+
+def test_a_common_voice_clip_that_is_longer_than_it_claims_is_named(tmp_path):
+    (tmp_path / "clips").mkdir()
+    for name, times in (("a", 1), ("b", 3)):
+        (tmp_path / "clips" / f"{name}.mp3").write_bytes(saved(rising(2), "MP3") * times)
+    (tmp_path / "test.tsv").write_text("client_id\tpath\tsentence\nx\ta.mp3\tone\ny\tb.mp3\ttwo\n")
+    first, second = open_corpus(tmp_path).test()
+    assert len(first.load()) == 2 * RATE
+    with pytest.raises(InputError, match=r"b\.mp3 goes on past"):
+        second.load()
 
 
 def test_a_flac_without_a_length_is_lossless_and_a_damaged_one_is_refused(tmp_path):
