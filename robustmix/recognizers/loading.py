@@ -1,17 +1,16 @@
 """From MODEL on the command line to a recogniser. Each kind imports its libraries only when it is named."""
 
 import dataclasses
-import importlib
 import inspect
 import os
-import sys
 from pathlib import Path
 
-from robustmix import identity, parallel, phones
+from robustmix import identity, parallel
 from robustmix.audio import Samples
-from robustmix.errors import InputError, first_line
+from robustmix.errors import InputError
 from robustmix.files import PathLike, read_json
 from robustmix.identity import digest
+from robustmix.importing import imported
 from robustmix.recognizers.model import Model, Recognizer
 
 ModelLike = Model | Recognizer | PathLike
@@ -37,7 +36,7 @@ def load_recognizer(
     else:
         kind, _, target = str(model).partition(":")
         if kind == "py":
-            loaded = _function(_imported(target), target, unit)
+            loaded = _function(imported(str(model)), target, unit)
         elif kind == "hf":
             from robustmix.recognizers.huggingface import load_huggingface
 
@@ -77,22 +76,10 @@ def _own(path: Path, device: str | None, precision: str) -> Model:
         unit="phone" if is_phone else "word",
         fingerprint=contents,
         precision=precision,
-        inventory=tuple(phones.fold(transcriber.tokenizer.labels[2:])) if is_phone else None,
+        inventory=tuple(transcriber.tokenizer.labels[2:]) if is_phone else None,
         details=details,
         heard=read_heard(folder),
     )
-
-
-def _imported(target: str) -> Recognizer:
-    module, _, function = target.rpartition(":")
-    if not module:
-        raise InputError(f"py:{target} must be py:module:function")
-    # A console script, unlike python itself, does not look in the working directory.
-    sys.path.append(str(Path.cwd()))
-    try:
-        return getattr(importlib.import_module(module), function)
-    except (ImportError, AttributeError) as error:
-        raise InputError(f"cannot load py:{target}: {first_line(error)}") from None
 
 
 def _function(function: Recognizer, name: str, unit: str | None) -> Model:

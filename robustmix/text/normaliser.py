@@ -2,8 +2,6 @@
 
 import inspect
 import os
-import pkgutil
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -11,6 +9,7 @@ from typing import Any
 from robustmix.errors import InputError, first_line
 from robustmix.files import PathLike
 from robustmix.identity import fingerprint
+from robustmix.importing import imported
 from robustmix.text.equivalences import Equivalences
 from robustmix.text.languages import UNSPACED, language_code
 from robustmix.text.letters import characters
@@ -51,7 +50,7 @@ def load_normaliser(spec: NormaliserLike = None, language: str | None = None) ->
     elif isinstance(spec, str) and spec.lower() == "none":
         method = _Function(None, language)
     elif isinstance(spec, str) and spec.startswith("py:"):
-        method = _Function(_imported(spec), language)
+        method = _Function(imported(spec), language)
     elif (path := Path(spec).expanduser()).is_file():
         method = Rules(language, Equivalences(path, Rules(language).reference))
     else:
@@ -59,17 +58,6 @@ def load_normaliser(spec: NormaliserLike = None, language: str | None = None) ->
             f"there is no normaliser {spec}: give none, a file of equivalences or py:module:function"
         )
     return Normaliser(spec, language, method)
-
-
-def _imported(spec: str) -> Callable[[str], str]:
-    if spec.count(":") != 2:
-        raise InputError(f"{spec} must be py:module:function")
-    # A console script, unlike python itself, does not look in the working directory.
-    sys.path.append(str(Path.cwd()))
-    try:
-        return pkgutil.resolve_name(spec.removeprefix("py:"))
-    except Exception as error:
-        raise InputError(f"cannot load {spec}: {first_line(error)}") from None
 
 
 class _Function:
