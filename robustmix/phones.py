@@ -68,10 +68,8 @@ def fold_one(phone: str, arpabet: bool = True) -> str:
     return _FOLD.get(phone, phone) if arpabet else phone
 
 
-def fold(phones: Iterable[str], silence: Silence = "kept", arpabet: bool | None = None) -> list[str]:
-    """The phones as they are scored. Unless `arpabet` says which set they are of, they tell it themselves."""
-    phones = list(phones)
-    arpabet = is_arpabet(phones) if arpabet is None else arpabet
+def fold(phones: Iterable[str], silence: Silence = "kept", arpabet: bool = True) -> list[str]:
+    """The phones as they are scored. `arpabet` is their corpus's, since a few phones cannot show their set."""
     folded = [scored for phone in phones if (scored := fold_one(tidy(phone, arpabet), arpabet))]
     if silence == "dropped":
         return [phone for phone in folded if phone != SILENCE]

@@ -10,6 +10,7 @@ import soundfile
 from helpers import RATE, noise, peak_hz, power_db, tone
 from robustmix import InputError, open_corpus, phones
 from robustmix.corpus import write_manifest
+from robustmix.scoring.scorer import phone_scorer
 
 
 @pytest.fixture
@@ -326,10 +327,34 @@ def test_a_lexicon_keeps_its_own_phone_set(folder, lexicon, expected):
     (utterance,) = open_corpus(folder / "m.csv", lexicon=folder / "l.txt").test()
     write_manifest(folder / "again.csv", [utterance])
     assert utterance.phones == open_corpus(folder / "again.csv").test()[0].phones == tuple(expected.split())
-    assert phones.fold(utterance.phones) == expected.split()
+    assert phone_scorer([utterance], False, None).reference(expected) == expected
+
+
+@pytest.mark.parametrize(
+    ("stated", "expected"),
+    [
+        ("sr-Latn sr_latn_RS", "sr-Latn"),
+        ("sr-Latn sr-Cyrl", "sr"),
+        ("sv-SE Swedish", "sv"),
+        ("sr-Latn hr", None),
+    ],
+)
+def test_a_corpus_keeps_the_script_that_it_states(folder, stated, expected):
+    put(folder, {"m.csv": "ID,wav,wrd,language\nu,a.wav,x,{}\nv,a.wav,x,{}".format(*stated.split())})
+    assert open_corpus(folder / "m.csv").language == expected
+
+
+def test_a_length_beside_a_start_ends_the_span(folder):
+    put(folder, {"m.csv": "ID,wav,wrd,start_time,length\nu,a.wav,x,0.25,0.5"})
+    assert [(u.start, u.stop) for u in open_corpus(folder / "m.csv").test()] == [(4000, 12000)]
+
+
+def test_milliseconds_do_not_pass_for_samples(folder):
+    put(folder, {"m.csv": "ID,wav,wrd,start,end\nu,a.wav,good morning,100,900"})
+    with pytest.raises(InputError, match=r"m\.csv: as samples.*start_ms and stop_ms"):
+        open_corpus(folder / "m.csv").test()
 
 
 def test_only_timits_glottal_stop_is_folded_away():
-    assert phones.fold(["q", "a", "l", "b"]) == ["q", "a", "l", "b"]
     assert phones.fold(["q", "ae"], arpabet=False) == ["q", "ae"]
     assert phones.fold(["h#", "q", "ix", "<unk>"]) == ["sil", "ih", "<unk>"]

@@ -7,6 +7,7 @@ import pytest
 import robustmix
 from helpers import WORDS, loudest, make_corpus, run, strengths, train
 from robustmix import InputError
+from robustmix.augment import Clip, OverlayPhones, Talkers
 from robustmix.recognizers import Model
 from robustmix.results.phone_counts import SETS, PairCounts, PhonePairs, SegmentCounts
 
@@ -56,6 +57,30 @@ def test_at_a_higher_tir_the_rows_phone_is_the_louder_and_a_stop_loses_nothing(c
     pairs = robustmix.sweep_phones(stopping, corpus, tmp_path, **options).phone_pairs["stopping"]
     assert (pairs.matrix("complete").to_numpy() == 100).all()
     assert len(calls) == 1 + 8 + 1 + 2  # A stop, and a replay of segments and of one pair.
+
+
+def test_phones_of_another_set_are_neither_folded_nor_lowered(corpus, tmp_path):
+    sampa = dict(zip(PHONES, ["q", "S", "s", "E", "@", "a:", "2:", "9"], strict=True))
+    rows = pd.read_csv(corpus)
+    rows["phn"] = [" ".join(sampa.get(p, p) for p in row.split()) for row in rows.phn]
+    rows.to_csv(path := corpus.with_name("sampa.csv"), index=False)
+
+    def perfect(arrays):
+        return [" ".join(sampa[phone] for phone in present(samples)) for samples in arrays]
+
+    options = {"unit": "phone", "mixtures": 5, "phones": ["q", "S", "s"]}
+    pairs = robustmix.sweep_phones(perfect, path, tmp_path, **options).phone_pairs["perfect"]
+    assert {phone: pairs.accuracy(phone) for phone in pairs.phones} == dict.fromkeys(
+        "qSs", pairs.accuracy("s")
+    )
+    assert pairs.most_probable("q", "S") == [("S q", 100)]
+
+    utterances = robustmix.open_corpus(path).test()
+    clip = Clip.of(next(u for u in utterances if "q" in u.phones))
+    overlays = OverlayPhones(Talkers(utterances), 6, 1, ["q"])(clip, np.random.default_rng(0)).draws[-1][
+        "overlays"
+    ]
+    assert [overlay["phone"] for overlay in overlays] == ["q"] * clip.phones.count("q")
 
 
 def test_what_cannot_be_mixed_says_what_to_do(corpus, tmp_path):

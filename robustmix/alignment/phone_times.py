@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from tqdm import tqdm
@@ -9,6 +10,7 @@ from tqdm import tqdm
 from robustmix import phones
 from robustmix.alignment.boundaries import Aligner, Indices, Spelling
 from robustmix.corpus import Utterance, screening
+from robustmix.corpus.model import in_arpabet
 from robustmix.errors import InputError, some
 from robustmix.models.features import HOP
 from robustmix.recognizers import Model
@@ -23,11 +25,12 @@ def align(model: Model, utterances: Sequence[Utterance]) -> tuple[list[Utterance
     if bare := [utterance.id for utterance in utterances if not utterance.phones]:
         raise InputError(f"{some(bare, 3)} has no phones to align: give --lexicon")
     screening.refuse_longer(utterances, 120, "alignment")
+    fold = partial(phones.fold_one, arpabet=in_arpabet(utterances))
     tokens = {label: index for index, label in enumerate(transcriber.tokenizer.labels)}
     for label, index in list(tokens.items()):
-        tokens.setdefault(phones.fold_one(label), index)
+        tokens.setdefault(fold(label), index)
     spoken = {phone for utterance in utterances for phone in utterance.phones} - {phones.SILENCE}
-    tokens |= {p: tokens[phones.fold_one(p)] for p in spoken - tokens.keys() if phones.fold_one(p) in tokens}
+    tokens |= {p: tokens[fold(p)] for p in spoken - tokens.keys() if fold(p) in tokens}
     if unknown := sorted(spoken - tokens.keys()):
         raise InputError(
             f"{model.name} does not know the phones {some(unknown)}: use the lexicon it was trained with"

@@ -143,7 +143,7 @@ class OverlayPhones:
             raise InputError("overlaying phones needs phone times: make them with robustmix align")
         samples, overlays = clip.samples.copy(), []
         for phone, (start, stop) in zip(clip.phones, pairwise((0, *clip.phone_ends)), strict=True):
-            phone, own = phones.fold_one(phone), clip.samples[start:stop]
+            phone, own = phones.fold_one(phone, self.talkers.arpabet), clip.samples[start:stop]
             wanted = phone != phones.SILENCE if self.phones is None else phone in self.phones
             if not (wanted and rng.random() < self.share and own.any()):
                 continue

@@ -18,7 +18,7 @@ from robustmix.audio import Samples
 from robustmix.augment.clip import pick
 from robustmix.augment.excerpts import Excerpts
 from robustmix.corpus import AudioCache, Utterance, open_corpus
-from robustmix.corpus.model import WHOLE
+from robustmix.corpus.model import WHOLE, in_arpabet
 from robustmix.corpus.splits import by_voice, training_splits
 from robustmix.errors import InputError
 from robustmix.files import PathLike
@@ -104,8 +104,15 @@ class Talkers:
         raise InputError("the speech to mix in is silent")
 
     @cached_property
+    def arpabet(self) -> bool:
+        return in_arpabet(utterance for spoken in self._spoken.values() for utterance in spoken)
+
+    @cached_property
     def _segments(self) -> dict[str, list[Segment]]:
-        return {v: [s for u in spoken for _, s in phone_segments(u)] for v, spoken in self._spoken.items()}
+        return {
+            v: [s for u in spoken for _, s in phone_segments(u, self.arpabet)]
+            for v, spoken in self._spoken.items()
+        }
 
     def phone(self, not_by: str, rng: Generator) -> tuple[Samples, str]:
         """A random phone of another speaker, and the ID of its utterance."""
@@ -131,7 +138,8 @@ def _trained_on(data: PathLike) -> list[Utterance]:
     return corpus.split(WHOLE if whole else "train")
 
 
-def phone_segments(utterance: Utterance) -> list[tuple[str, Segment]]:
+def phone_segments(utterance: Utterance, arpabet: bool) -> list[tuple[str, Segment]]:
     """Each timed phone that is not silence, folded to the scored set."""
-    spans = zip(map(phones.fold_one, utterance.phones), pairwise((0, *utterance.phone_ends)), strict=False)
+    folded = (phones.fold_one(phone, arpabet) for phone in utterance.phones)
+    spans = zip(folded, pairwise((0, *utterance.phone_ends)), strict=False)
     return [(p, (utterance, a, b)) for p, (a, b) in spans if p and p != phones.SILENCE and b > a]

@@ -85,9 +85,15 @@ def number(text: object, place: str, what: str) -> float:
 
 
 def known_language(spelling: object) -> str | None:
-    """The code of a language that a corpus states, or None if it states none that is known."""
+    """The code of a language that a corpus states, or None if it states none that is known.
+
+    A script that it states is kept, since a model may have an adapter for each.
+    """
+    script = re.match(r"(?i)[a-z]{2,3}[-_]([a-z]{4})(?![a-z])", str(spelling))
     with suppress(InputError):
-        return language_code(str(spelling)) if spelling else None
+        return (
+            language_code(str(spelling)) + (f"-{script[1].title()}" if script else "") if spelling else None
+        )
     return None
 
 

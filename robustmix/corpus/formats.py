@@ -166,6 +166,8 @@ def _language(source: Path) -> str | None:
 
 def _one_language(spellings: set[str]) -> str | None:
     codes = set(map(known_language, spellings - {""}))
+    if len(codes) > 1:
+        codes = {code and code.partition("-")[0] for code in codes}
     return codes.pop() if len(codes) == 1 else None
 
 

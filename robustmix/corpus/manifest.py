@@ -64,6 +64,7 @@ class _Layout:
         if "wrd" not in found and "phn" not in found:
             raise InputError(f"{path} has no transcripts: add a wrd column")
         self._span = spans.Columns(path, names, first_rows)
+        self._span.check_pace(path, first_rows, found.get("wrd", -1))
         # A column that is absent reads the empty cell that `entry` adds at the end.
         self._cells = itemgetter(*(found.get(name, -1) for name in _COLUMNS))
         taken = {*found.values(), *self._span.taken}

@@ -1,12 +1,12 @@
 """What a corpus is, whatever layout it came in."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from cachetools import LRUCache
 
-from robustmix import audio
+from robustmix import audio, phones
 from robustmix.audio import SAMPLE_RATE, Samples
 from robustmix.errors import InputError
 from robustmix.tables import header_name
@@ -100,6 +100,11 @@ class Utterance:
             start, stop = (at * self.lowered_from // self.rate for at in (self.start, self.stop))
             return start, stop, self.lowered_from
         return self.start, self.stop, self.rate
+
+
+def in_arpabet(utterances: Iterable[Utterance]) -> bool:
+    """Whether a corpus's phones are ARPAbet's or TIMIT's, the only ones that are folded."""
+    return phones.is_arpabet(phone for utterance in utterances for phone in utterance.phones)
 
 
 @dataclass

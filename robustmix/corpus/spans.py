@@ -34,6 +34,8 @@ _CHANNELS = {
 }
 _GROUPED = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 """480.000 may be a count of samples as a German spreadsheet shows it, and 1,500 a second and a half."""
+_SAMPLES_A_LETTER = 200
+"""A letter takes about 70 ms, which even at 8 kHz is over 500 samples."""
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d+)?)")
 
 
@@ -82,6 +84,11 @@ class Columns:
             for at, role in roles.items()
             if names[at] not in ("from", "to") or _are_times(at, first_rows)
         }
+        # Alone, a length may count words. Beside a start without an end, it is the span's.
+        if set(roles.values()) == {"start"}:
+            roles |= {
+                at: "duration" for at, name in enumerate(names) if re.fullmatch(r"len(?:gth)?(?:_s)?", name)
+            }
         channels = [at for at, name in enumerate(names) if _CHANNEL.fullmatch(name)]
         self._options = names.index("wav_opts") if "wav_opts" in names else -1
         self.taken = {*roles, *channels, self._options}
@@ -98,7 +105,7 @@ class Columns:
             column(role, [at for at in roles if roles[at] == role]) for role in ("start", "stop", "duration")
         )
         self._channel = column("channel", channels)
-        self._duration_unit = _UNITS.get(times[self._duration]["unit"], 1) if self._duration >= 0 else 1
+        self._duration_unit = _UNITS.get(times[self._duration]["unit"], 1) if self._duration in times else 1
         units = {_unit(path, times[at]) for at in (self._start, self._stop) if at >= 0} - {None}
         if len(units) > 1:
             raise InputError(f"{path}: give {names[self._start]} and {names[self._stop]} in one unit")
@@ -123,6 +130,18 @@ class Columns:
             if lasts and self._stop < 0 and "." in start and not _GROUPED.fullmatch(start):
                 return _SECONDS
         return _SAMPLES
+
+    def check_pace(self, path: Path, rows: Sequence[Sequence[str]], text_at: int) -> None:
+        """Refuse times under names that mean samples: no one could say the transcripts in such spans."""
+        if self._is_named or self._unit or min(self._stop, text_at) < 0 or self._duration >= 0:
+            return
+        spans = [_duration(row[self._stop]) - _duration([*row, ""][self._start]) for row in rows]
+        said = sum(len(row[text_at].encode()) for row, span in zip(rows, spans, strict=True) if span > 0)
+        if 0 < sum(span for span in spans if span > 0) < _SAMPLES_A_LETTER * said:
+            raise InputError(
+                f"{path}: as samples, the spans are too short for their transcripts; "
+                "name the columns start_s and stop_s, or start_ms and stop_ms"
+            )
 
     def apply(self, entry: Entry, cells: Sequence[str]) -> None:
         start, stop, channel = cells[self._start], cells[self._stop], cells[self._channel]

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from robustmix import phones, text
 from robustmix.corpus import Utterance
+from robustmix.corpus.model import in_arpabet
 from robustmix.text.languages import apparent_language
 
 logger = logging.getLogger(__name__)
@@ -68,10 +69,7 @@ def word_scorer(
 
 def phone_scorer(utterances: Sequence[Utterance], merge: bool, inventory: Collection[str] | None) -> Scorer:
     """Silence is scored only if the references mark it and the model, as far as is known, can output it."""
-    labels = {label for utterance in utterances for label in utterance.phones}
-    # Decided once: a short output cannot show which set it is of.
-    arpabet = phones.is_arpabet(labels)
-    marked = phones.SILENCE in phones.fold(labels, arpabet=arpabet)
-    if not marked or (inventory is not None and phones.SILENCE not in inventory):
+    arpabet, labels = in_arpabet(utterances), {label for u in utterances for label in u.phones}
+    if any(phones.SILENCE not in phones.fold(own, arpabet=arpabet) for own in (labels, inventory or labels)):
         return Scorer("phone", silence="dropped", arpabet=arpabet)
     return Scorer("phone", silence="merged" if merge else "kept", arpabet=arpabet)

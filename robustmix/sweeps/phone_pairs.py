@@ -1,8 +1,9 @@
 """Running the phone-pair experiment: cut, stratify, mix each pair, decode."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass
+from functools import partial
 from itertools import combinations_with_replacement, product
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from robustmix import parallel, phones
 from robustmix.audio import Samples
 from robustmix.augment.mixing import mix, to_length
 from robustmix.augment.talkers import Segment, phone_segments
+from robustmix.corpus.model import in_arpabet
 from robustmix.errors import InputError, some
 from robustmix.identity import digest, require_same, spread
 from robustmix.levels import mean_power
@@ -34,6 +36,8 @@ _LEAD = np.zeros(1600, np.float32)
 _MOST_SEGMENTS = 5000
 """Of one phone, held in memory for mixing. TIMIT's commonest has 4,654."""
 _AT_ONCE = 2000
+
+_Hearing = Callable[[Sequence[Samples]], list[str]]
 
 
 class TooLittleToMix(InputError):
@@ -60,8 +64,9 @@ def run_phone_pairs(
         raise InputError(f"{model.name} outputs words: train one with --tokens phone, or give --unit phone")
     if options.mixtures < 1 or not abs(options.tir_db) <= 100:
         raise InputError("mixtures must be at least 1, and the TIR within ±100 dB")
-    segments = _segments(plan)
-    wanted = [phones.fold_one(phones.tidy(phone)) for phone in options.phones or ()]
+    arpabet = in_arpabet(plan.utterances)
+    segments, hear = _segments(plan, arpabet), partial(_predictions, model, arpabet)
+    wanted = [phones.fold_one(phones.tidy(phone, arpabet), arpabet) for phone in options.phones or ()]
     for phone in wanted:
         if len(segments.get(phone, ())) < FEWEST_SEGMENTS:
             raise InputError(
@@ -84,7 +89,7 @@ def run_phone_pairs(
             if pinned := results.facts("pinned").get(pin):
                 require_same(folder, {key: pinned[key] for key in settings}, settings)
             done = results.facts(work)
-            if doubtful and "alone" in done and not _same_outputs(plan, model, options, segments, done):
+            if doubtful and "alone" in done and not _same_outputs(plan, hear, options, segments, done):
                 raise other_outputs(folder, model)
             known = {"model": model.fingerprint, "precision": model.precision, "from contents": True}
             results.put("pinned", pin, known | settings)
@@ -104,7 +109,7 @@ def run_phone_pairs(
 
     done = parallel.from_leader(lambda: renewing(folder, begin, forget) if renew else begin())
     if "alone" not in done:
-        done["alone"] = parallel.from_leader(lambda: _heard_alone(plan, model, segments))
+        done["alone"] = parallel.from_leader(lambda: _heard_alone(plan, hear, segments))
         parallel.from_leader(lambda: keep(work, {"alone": done["alone"]}))
     counts = _segment_counts(done["alone"])
     members = _members(done["alone"])
@@ -118,7 +123,7 @@ def run_phone_pairs(
     def play(cell: str) -> tuple[dict[str, int], list[int]]:
         name, first, second = cell.split()
         return _mixed(
-            model, pools[name, first], pools[name, second], options, generator(plan.options.seed, cell)
+            hear, pools[name, first], pools[name, second], options, generator(plan.options.seed, cell)
         )
 
     with tqdm(desc="phone pairs", total=len(pending), disable=None if parallel.is_leader() else True) as bar:
@@ -136,29 +141,30 @@ def run_phone_pairs(
     parallel.from_leader(lambda: keep("phone pairs", {model.name: whole}))
 
 
-def _segments(plan: Plan) -> dict[str, list[Segment]]:
+def _segments(plan: Plan, arpabet: bool) -> dict[str, list[Segment]]:
     if not any(utterance.phone_ends for utterance in plan.utterances):
         raise InputError(
             f"{plan.corpus.name} has no phone times: give --timings, or make them with robustmix align"
         )
     segments = defaultdict(list)
     for utterance in plan.utterances:
-        for phone, (_, start, stop) in phone_segments(utterance):
+        for phone, (_, start, stop) in phone_segments(utterance, arpabet):
             if plan.load(utterance)[start:stop].any():
                 segments[phone].append((utterance, start, stop))
     return dict(sorted(segments.items()))
 
 
-def _predictions(model: Model, sounds: Sequence[Samples]) -> list[str]:
+def _predictions(model: Model, arpabet: bool, sounds: Sequence[Samples]) -> list[str]:
     """Each sound after 0.1 s of silence, reduced to its distinct phones other than silence."""
     outputs = model([np.concatenate([_LEAD, sound]) for sound in sounds])
     reduced = {
-        output: " ".join(sorted(set(phones.fold(output.split(), "dropped")))) for output in set(outputs)
+        output: " ".join(sorted(set(phones.fold(output.split(), "dropped", arpabet))))
+        for output in set(outputs)
     }
     return [reduced[output] for output in outputs]
 
 
-def _heard_alone(plan: Plan, model: Model, segments: dict[str, list[Segment]]) -> dict[str, list[str]]:
+def _heard_alone(plan: Plan, hear: _Hearing, segments: dict[str, list[Segment]]) -> dict[str, list[str]]:
     heard: dict[str, list[str]] = {phone: [] for phone in segments}
     # In the utterances' order, so that each file is read once.
     everything = sorted(
@@ -167,7 +173,7 @@ def _heard_alone(plan: Plan, model: Model, segments: dict[str, list[Segment]]) -
     for start in tqdm(range(0, len(everything), _AT_ONCE), "phones alone", disable=None):
         batch = everything[start : start + _AT_ONCE]
         sounds = [plan.load(utterance)[a:b] for _, (utterance, a, b) in batch]
-        for (phone, _), prediction in zip(batch, _predictions(model, sounds), strict=True):
+        for (phone, _), prediction in zip(batch, hear(sounds), strict=True):
             heard[phone].append(prediction)
     return heard
 
@@ -181,7 +187,11 @@ def _members(alone: dict[str, list[str]]) -> dict[str, dict[str, list[int]]]:
 
 
 def _same_outputs(
-    plan: Plan, model: Model, options: PhoneOptions, segments: dict[str, list[Segment]], done: dict[str, Any]
+    plan: Plan,
+    hear: _Hearing,
+    options: PhoneOptions,
+    segments: dict[str, list[Segment]],
+    done: dict[str, Any],
 ) -> bool:
     """Play segments of every phone from the whole test set again, and one pair's mixtures."""
     alone = done["alone"]
@@ -190,13 +200,13 @@ def _same_outputs(
     heard = [pair for p, found in segments.items() for pair in zip(found, alone[p], strict=True)]
     sample = spread(heard, 10 * REPLAYED)
     sounds = [plan.load(utterance)[start:stop].copy() for (utterance, start, stop), _ in sample]
-    if _predictions(model, sounds) != [prediction for _, prediction in sample]:
+    if hear(sounds) != [prediction for _, prediction in sample]:
         return False
     cells = [cell for cell in done if cell != "alone"]
     for cell in sorted(cells, key=lambda cell: cell.split()[1] == cell.split()[2])[:1]:
         name, *pair = cell.split()
         first, second = (_Pool(plan, segments[phone], _members(alone)[name][phone]) for phone in pair)
-        return list(_mixed(model, first, second, options, generator(plan.options.seed, cell))) == done[cell]
+        return list(_mixed(hear, first, second, options, generator(plan.options.seed, cell))) == done[cell]
     return True
 
 
@@ -261,7 +271,7 @@ def mix_segments(first: Samples, second: Samples, tir_db: float) -> Samples:
 
 
 def _mixed(
-    model: Model, first: _Pool, second: _Pool, options: PhoneOptions, rng: np.random.Generator
+    hear: _Hearing, first: _Pool, second: _Pool, options: PhoneOptions, rng: np.random.Generator
 ) -> tuple[dict[str, int], list[int]]:
     """How often each prediction was made, and how many distinct segments stood on each side."""
     pairs, repeats = np.unique(_draw_pairs(first, second, options.mixtures, rng), axis=0, return_counts=True)
@@ -269,6 +279,6 @@ def _mixed(
     for start in range(0, len(pairs), _AT_ONCE):
         batch = slice(start, start + _AT_ONCE)
         sounds = [mix_segments(first.sounds[a], second.sounds[b], options.tir_db) for a, b in pairs[batch]]
-        for prediction, times in zip(_predictions(model, sounds), repeats[batch].tolist(), strict=True):
+        for prediction, times in zip(hear(sounds), repeats[batch].tolist(), strict=True):
             predictions[prediction] += times
     return dict(predictions), [len(set(side)) for side in pairs.T.tolist()]
