@@ -215,6 +215,19 @@ def test_errors_are_counted_exactly(reference, output, count):
     assert errors("en", reference, output) == count
 
 
+@pytest.mark.parametrize(
+    ("language", "words", "right", "wrong"),
+    [
+        ("ga", "fiche", "20", "20000"),
+        ("ga", "fiche a haon", "21", "20001"),
+        ("vi", "không phẩy một", "0,1", "0,005"),
+        ("ak", "mpepepem-aha-abien-na-du", "210000000", "200000010"),
+    ],
+)
+def test_a_spelling_that_loses_part_of_a_number_is_not_accepted(language, words, right, wrong):
+    assert (errors(language, words, right), bool(errors(language, words, wrong))) == (0, True)
+
+
 @pytest.mark.parametrize("language", ["en", "de", "fi", "tr", "ru", "it", "ja", "zh", "hi", "ar", "th", "ko"])
 def test_no_number_passes_for_another(language):
     mark = "," if language in ("de", "fi", "tr", "ru", "it") else "."

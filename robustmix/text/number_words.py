@@ -1,10 +1,11 @@
 """Words for numbers and signs in languages other than English, from num2words and Unicode's CLDR."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from decimal import Decimal
 from functools import cache, partial
+from itertools import starmap
 from typing import Any
 
 _REGIONS = {"fr": ("fr_BE", "fr_CH"), "pt": ("pt_PT",), "sr": ("sr_Latn",), "zh": ("zh_Hant",)}
@@ -87,17 +88,34 @@ def _by_rules(engine: Any, name: str, number: str) -> str:
 
 def _exactly(number: str, spell: Callable[[str], str]) -> str | None:
     """`spell(number)`, unless it drops a part, as both libraries do in some languages, and so says another number."""
-    whole, _, decimals = number.partition(".")
-    others = [whole[:-2], whole[:-3]] if int(whole) >= 1000 and not decimals else []
-    if decimals.strip("0"):
-        last = "2" if decimals.rstrip("0")[-1] == "1" else "1"
-        others = [f"{whole}.{decimals.rstrip('0')[:-1]}{last}", f"{whole}.{decimals.lstrip('0')}"]
+
+    def alike(*pair: str) -> bool:
+        return pair[0] != pair[1] and len({re.sub(r"[\s,\xad]", "", spell(one)) for one in pair}) == 1
+
     # Neither library's errors for a number that it cannot spell have a common base.
     with suppress(Exception):
         said = spell(number)
-        is_exact = all(spell(other) != said for other in others if other != number)
-        return said if is_exact and not (decimals and re.search("[,・]", said)) else None
+        is_exact = not any(starmap(alike, _confusable(number)))
+        return said if is_exact and not ("." in number and re.search("[,・]", said)) else None
     return None
+
+
+def _confusable(number: str) -> Iterator[tuple[str, str]]:
+    """Pairs of numbers that are spelled alike if a part of `number` is lost."""
+    whole, _, decimals = number.partition(".")
+    if digits := decimals.rstrip("0"):
+        yield number, f"{whole}.{digits[:-1]}{2 if digits[-1] == '1' else 1}"
+        yield number, f"{whole}.{decimals.lstrip('0')}"
+        if len(digits) > 2:
+            yield number, f"{float(number):.2f}"
+    if int(whole) >= 1000:
+        yield whole, whole[:-2]
+        groups = [int(group) for group in f"{int(whole):,}".split(",")]
+        # The word for thousand or million may be missing, or may not show where its multiplier ends.
+        for place, group in enumerate(groups[-2::-1], 1):
+            if group:
+                yield str(group * 1000**place), str(group)
+                yield whole, str(int(whole) + groups[-1] * (1000**place - 1))
 
 
 @cache
