@@ -98,6 +98,21 @@ def test_books_add_up_to_a_corpus_with_splits_by_reader(tmp_path):
     assert sorted(reader for split in readers for reader in split) == ["r0", "r1", "r2"]
 
 
+def test_numerals_are_heard_in_the_language_of_the_corpus(tmp_path):
+    def finnish(arrays):
+        return [heard.replace("aa", "8").replace("iy", "9") for heard in loudest(arrays)]
+
+    def spelled(written):
+        return written.lower().replace("aa", "kahdeksan").replace("iy", "yhdeksän")
+
+    read = []
+    for seed, language in enumerate(["fi", None]):
+        read += make_book(folder := tmp_path / f"book{seed}", seed)
+        (book := folder / "book.txt").write_text(spelled(book.read_text()), encoding="utf-8")
+        summary = robustmix.build_corpus(folder, book, finnish, tmp_path / "corpus", language=language)
+    assert sorted(pd.read_csv(summary.manifest).wrd) == sorted(spelled(" ".join(words)) for words in read)
+
+
 def test_another_book_does_not_undo_corrected_labels(tmp_path):
     def add(seed):
         make_book(folder := tmp_path / f"book{seed}", seed)

@@ -26,6 +26,7 @@ from robustmix.identity import digest, refuse_foreign, rewriting, spread
 from robustmix.preparing import start_corpus
 from robustmix.recognizers import Model
 from robustmix.tables import write_table
+from robustmix.text.languages import apparent_language
 
 logger = logging.getLogger(__name__)
 
@@ -108,6 +109,7 @@ def add_book(
                 f"speaker {speaker} is {other['sex']} in {out}: give this reader a name with --speaker"
             )
 
+    spoken_in = language or stated.get("language") or apparent_language(words)
     book, seconds, labelled = Book(words), Counter[str](), {}
     for key, path in sources.items():
         cache = (
@@ -115,7 +117,7 @@ def add_book(
         )
         spans = pauses.cut(*pauses.loudness(path), _ALWAYS_CUT_S, _WANTED_S)
         heard = _transcribed(model, path, spans, cache)
-        matches = book.match([text.normalise(transcript, language or "en") for transcript in heard])
+        matches = book.match([text.normalise(transcript, spoken_in) for transcript in heard])
         pieces = [Piece(*span, said, found) for span, said, found in zip(spans, heard, matches, strict=True)]
         labelled[key] = _checked(_joined(pieces), words)
         for piece in labelled[key]:
