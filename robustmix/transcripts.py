@@ -41,6 +41,10 @@ _NOT_SPOKEN = re.compile(
     | <\|\d+\.\d+\|>""",
     re.VERBOSE | re.MULTILINE,
 )
+_SPAN_S = r"\d+\.\d+s?\s*[-–\s]\s*\d+\.\d+s?"
+_OPENS_WITH_A_TIME = re.compile(rf"\s*\(?(?:0+:\d\d|{_SPAN_S})")
+_BARE_TIME = re.compile(rf"^ *\(?(?:{_CLOCK}(?:[ \t]*[-–\t][ \t]*{_CLOCK})?|{_SPAN_S})\)?", re.MULTILINE)
+"""At the start of a line. It could have been said, so it is a timestamp only if every transcript opens with one."""
 _MARKUP = re.compile(r"</?(?:[biuvc]|font|lang|ruby|rt)\b[^>]*>|<[\d:.]+>|\{\\[^}]*\}", re.IGNORECASE)
 _TRN = re.compile(r"(.*)\(([^()\s]+)(?:\s+-?[\d.]+)?\)")
 """sclite's `words (ID)`. Sphinx adds a score after the ID."""
@@ -60,12 +64,15 @@ def read_transcripts(path: Path, wanted: Set[str], references: Mapping[str, str]
             raise InputError(f"{place}: {label} is not one of the mixtures")
         if key in outputs:
             raise InputError(f"{place}: duplicate ID {key}")
-        outputs[key] = _spoken(text)
+        outputs[key] = text
     if missing := sorted(wanted - outputs.keys()):
         raise InputError(
             f"{path} has no transcript for {some(missing, 3)}; an empty one is a row with no words"
         )
-    return outputs
+    spoken = {key: _spoken(text) for key, text in outputs.items()}
+    if all(_OPENS_WITH_A_TIME.match(text) for text in spoken.values() if text.strip()):
+        return {key: _spoken(_BARE_TIME.sub("", text)).strip() for key, text in outputs.items()}
+    return spoken
 
 
 def _key(label: str, wanted: Set[str]) -> str:
@@ -87,6 +94,10 @@ def _rows(path: Path, wanted: Set[str], references: Mapping[str, str]) -> Iterat
         return _folder(path, wanted)
     if suffix in _SUBTITLES or _key(path.stem, wanted) in wanted:
         return iter([(str(path), path.stem, _one_file(path))])
+    if suffix in (".ctm", ".stm"):
+        raise InputError(
+            f"{path} has channels and times among its words: give a line of ID and words for each file"
+        )
     if suffix in _JSON:
         return _records(path, _json_records(path, wanted), wanted, references)
     if suffix in _TABLES:

@@ -31,6 +31,7 @@ def halves(text):
         ("t.txt", lines(lambda k, t: f"audio/x/{k}.wav\t\x1b[38;5;71m{t}\x1b[0m")),
         ("t.txt", lines(lambda k, t: f"{k} [00:00:00.000 --> 00:00:02.000]  {t}")),
         ("t.txt", lines(lambda k, t: f"{k} [0.00s -> 2.50s] <|0.00|>{t}<|2.50|>")),
+        ("t.txt", lines(lambda k, t: f"{k} 0.00 2.50 {t}")),
         ("t.trn", lines(lambda k, t: f"{t} ({k})")),
         ("t.hyp", lines(lambda k, t: f"{t} ({k} -4021)")),
         ("t.csv", "\ufeffFile name;Transcript\r\n" + lines(lambda k, t: f"C:\\x\\{k}.wav;{t}\r")),
@@ -44,6 +45,24 @@ def halves(text):
 )
 def test_one_file_for_all_mixtures(tmp_path, name, content):
     assert read(tmp_path / name, content) == HEARD
+
+
+@pytest.mark.parametrize("time", ["00:00:0{0} ", "0:0{0}\n", "(0:0{0} - 0:09) ", "{0}.000000\t9.000000\t"])
+def test_bare_times_go_if_every_transcript_opens_with_one(tmp_path, time):
+    for key, text in HEARD.items():
+        timed = "".join(f"{time.format(n)}{part}\n" for n, part in enumerate(halves(text)))
+        (tmp_path / f"{key}.txt").write_text(timed.replace("3:30", "3.30"))
+    assert read(tmp_path) == {key: text.replace("3:30", "3.30") for key, text in HEARD.items()}
+
+
+def test_a_time_that_was_said_stays(tmp_path):
+    said = HEARD | {"b": "00:30 is late"}
+    assert read(tmp_path / "t.txt", lines(lambda k, t: f"{k} {t}", said)) == said
+
+
+def test_times_in_an_stm_file_are_not_scored_as_words(tmp_path):
+    with pytest.raises(InputError, match="channels and times"):
+        read(tmp_path / "t.stm", lines(lambda k, t: f"{k} 1 anna 0.0 2.0 {t}"))
 
 
 FORMS = {
