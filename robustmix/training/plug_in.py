@@ -35,6 +35,18 @@ class SharedEpochCounter(EpochCounter):
         return self
 
 
+def require_shared(epoch_counter: object) -> None:
+    if not isinstance(epoch_counter, SharedEpochCounter):
+        raise InputError("epoch_counter must be a robustmix.training.SharedEpochCounter")
+
+
+def mono(sig: Tensor | Samples, name: str) -> Samples:
+    samples = np.asarray(sig, np.float32)
+    if samples.ndim != 1:
+        raise InputError(f"{name} has shape {samples.shape}: robustmix's transforms take mono audio")
+    return samples
+
+
 class AugmentItem:
     """A dynamic item that takes (sig, id, spk_id) and provides the augmented signal.
 
@@ -45,8 +57,7 @@ class AugmentItem:
     def __init__(
         self, transform: Curriculum | Transform, epoch_counter: SharedEpochCounter, seed: int = 0
     ) -> None:
-        if not isinstance(epoch_counter, SharedEpochCounter):
-            raise InputError("epoch_counter must be a robustmix.training.SharedEpochCounter")
+        require_shared(epoch_counter)
         self.transform, self.epoch_counter, self.seed = transform, epoch_counter, seed
         # Until the counter moves: the first utterance that was asked for, and whether another has been since.
         self._uncounted = torch.zeros(2, dtype=torch.long).share_memory_()
@@ -82,11 +93,7 @@ class AugmentItem:
         phone_ends: str | Sequence[int] = (),
     ) -> Tensor:
         """`sig` is mono at 16 kHz. The phones and their ends are needed by OverlayPhones alone."""
-        samples = np.asarray(sig, np.float32)
-        if samples.ndim != 1:
-            raise InputError(
-                f"{utterance_id} has shape {samples.shape}: robustmix's transforms take mono audio"
-            )
+        samples = mono(sig, utterance_id)
         labels, ends = (value.split() if isinstance(value, str) else value for value in (phones, phone_ends))
         clip = Clip(
             samples,
@@ -115,6 +122,7 @@ class AugmentBatch(nn.Module):
             counts(lengths, waveforms.shape[1]).tolist(),
             strict=True,
         )
-        clips = (Clip(row[:count], band_hz=recorded_band_hz(row[:count])) for row, count in rows)
+        sounds = (mono(row[:count], "a row of the batch") for row, count in rows)
+        clips = (Clip(samples, band_hz=recorded_band_hz(samples)) for samples in sounds)
         batch, new_counts = padded([self.transform(clip, rng).samples for clip in clips])
         return batch.to(waveforms), (new_counts / batch.shape[1]).to(lengths)
