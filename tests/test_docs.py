@@ -13,12 +13,19 @@ from robustmix.settings import KEYS
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+
+
 def blocks(language):
     return [
         pytest.param(code, id=f"{page.stem}-{index}")
         for page in PAGES
         for index, code in enumerate(re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL))
     ]
+
+
+HPARAMS = [block for block in blocks("yaml") if block.id.startswith(("training", "augmentation"))]
 
 
 @pytest.fixture
@@ -35,11 +42,26 @@ def test_python_examples_run(code, workplace):
     exec(code, {"__name__": "example"})
 
 
-@pytest.mark.parametrize("code", [block for block in blocks("yaml") if "my_module" not in block.values[0]])
+@pytest.mark.parametrize(
+    "code", [b for b in blocks("yaml") if b not in HPARAMS and "!include" not in b.values[0]]
+)
 def test_yaml_examples_load(code, workplace):
     assert run("prepare demo --out prepared") == 0
     shutil.copytree("client", "my_noises")
     assert any(map(callable, load_hyperpyyaml(code).values()))
+
+
+@pytest.mark.parametrize("code", HPARAMS)
+def test_hparams_examples_train(code, training_tones, tmp_path):
+    network = "model: !name:robustmix.models.CRDNN {rnn_size: 16, rnn_layers: 1}\n"
+    (tmp_path / "own.yaml").write_text(code if "encoder:" in code else network + code)
+    quick = "--number_of_epochs 2 --sweeps noise --noise white --snr 0 --precision fp32 --device cpu"
+    assert (
+        run(
+            f"train {tmp_path}/own.yaml --data_folder {training_tones} --output_folder {tmp_path}/out {quick}"
+        )
+        == 0
+    )
 
 
 @pytest.mark.parametrize("code", blocks("sh"))
@@ -56,5 +78,14 @@ def test_commands_are_understood(code, monkeypatch):
 
 def test_every_training_key_is_documented_and_links_lead_somewhere():
     assert [key for key in KEYS if f"`{key}`" not in (ROOT / "docs" / "training.md").read_text()] == []
-    links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())]
+    links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!http)([^)#]+)", prose(page))]
     assert [link for page, link in links if not (page.parent / link).exists()] == []
+
+
+def test_links_to_sections_lead_to_them():
+    def sections(page):
+        titles = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+        return [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
+
+    links = [(p, link) for p in PAGES for link in re.findall(r"\]\((?!http)([^)#]*)#([^)]+)", p.read_text())]
+    assert [(to, part) for p, (to, part) in links if part not in sections(p.parent / to if to else p)] == []
