@@ -2,8 +2,11 @@
 
 import numpy as np
 import pytest
+import scipy.signal
 import soundfile
 import soxr
+import torch
+import torchaudio
 
 from helpers import RATE, noise, tone
 from robustmix import InputError, audio, open_corpus
@@ -70,12 +73,16 @@ def test_a_call_gets_all_of_its_noise_in_its_own_band(tmp_path, stored_at):
 @pytest.mark.parametrize("name", ["an4", "LibriSpeech", "timit_sample"])
 def test_real_speech_is_wideband_until_it_has_been_through_8_khz(data, name):
     sounds = [utterance.load() for utterance in open_corpus(data / name).test()[::4]]
-    calls = [
-        audio.to_pcm16(soxr.resample(soxr.resample(x, RATE, 8000), 8000, RATE)) / np.float32(32768)
-        for x in sounds
-    ]
     assert set(map(recorded_band_hz, sounds)) == {8000}
-    assert np.mean([recorded_band_hz(call) == 4000 for call in calls]) > 0.95
+    narrow = [soxr.resample(x, RATE, 8000) for x in sounds]
+    # The other two leave mirror images of the speech above 4 kHz.
+    for widen in (
+        lambda x: soxr.resample(x, 8000, RATE),
+        lambda x: scipy.signal.resample_poly(x, 2, 1),
+        lambda x: torchaudio.functional.resample(torch.from_numpy(x), 8000, RATE).numpy(),
+    ):
+        calls = [audio.to_pcm16(widen(x)) / np.float32(32768) for x in narrow]
+        assert np.mean([recorded_band_hz(call) == 4000 for call in calls]) > 0.9
 
 
 def test_noises_and_rooms_in_one_folder_are_told_apart(tmp_path):

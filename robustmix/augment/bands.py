@@ -12,8 +12,8 @@ FULL_BAND_HZ = SAMPLE_RATE / 2
 
 _EDGE_HZ = 4
 _WINDOW = np.blackman(256).astype(np.float32)
-_CLIFF = 1e-4
-"""Speech that was once sampled at 8 kHz falls by over 40 dB past 4 kHz; wideband speech by 32 at most."""
+_CLIFF = 10**-3.6
+"""Speech that was once sampled at 8 kHz has fallen by over 36 dB at 5 kHz, and wideband speech by less."""
 _BLOCK = np.full(SAMPLE_RATE // (2 * LOWEST_HZ), 2 * LOWEST_HZ / SAMPLE_RATE, np.float32)
 
 
@@ -42,9 +42,10 @@ def without_rumble(speech: Samples) -> Samples:
 
 def recorded_band_hz(samples: Samples, rate: int = SAMPLE_RATE) -> float:
     """The top of a recording's band, from its own `rate`; 4 kHz for a call that was stored at a higher one."""
-    if rate <= 8000 or len(samples) < 8 * len(_WINDOW):
+    if rate <= 10_000 or len(samples) < 8 * len(_WINDOW):
         return min(rate / 2, FULL_BAND_HZ)
     frames = sliding_window_view(samples, len(_WINDOW))[:: (len(samples) - len(_WINDOW)) // 32]
     power = (np.abs(scipy.fft.rfft(frames * _WINDOW)) ** 2).sum(0)
-    # 2.5 to 3.4 kHz against 4.5 kHz and up. A weak bin, so that a lone tone is no band's edge.
-    return 4000 if power[72:].mean() < _CLIFF * np.sort(power[40:54])[3] else min(rate / 2, FULL_BAND_HZ)
+    # 2.5 to 3.4 kHz, by a weak bin so that a lone tone is no band's edge, against 5 to 6 kHz. Common resamplers
+    # leave mirror images of the speech both below and above that.
+    return 4000 if power[80:96].mean() < _CLIFF * np.sort(power[40:54])[3] else min(rate / 2, FULL_BAND_HZ)
