@@ -176,6 +176,17 @@ def test_utterances_without_a_speaker_are_not_so_many_speakers():
     assert table.rate[0] == 7.5 and table.low.isna().all()
 
 
+def test_without_speakers_a_verdict_is_given_for_these_voices_alone():
+    def verdict(gain):
+        a = heard("a", {"white": [0]}, lambda c, x, i: 30 + i)
+        b = heard("b", {"white": [0]}, lambda c, x, i: 30 + i + (-1) ** i - gain * (c == "white"))
+        return findings.leading(analysed(*(table.assign(speaker=table.utterance) for table in (a, b))))[0]
+
+    assert verdict(20).endswith("beyond chance is that b errs less than a in white.")
+    assert "these voices alone" in verdict(20) and "[" not in verdict(20)
+    assert verdict(0).endswith("no difference is beyond chance.")
+
+
 def test_seeds_are_pooled_only_if_they_were_measured_alike():
     def pooled(levels, **facts):
         tables = heard("a", {"white": [0, 10]}, lambda *_: 10), heard("b", {"white": levels}, lambda *_: 30)

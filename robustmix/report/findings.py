@@ -104,7 +104,7 @@ def _no_winner(analysis: Analysis, contrasts: Sequence[Contrast]) -> str:
         largest = max(contrasts, key=lambda contrast: abs(contrast.difference.value))
         return (
             f"There are too few speakers to tell a difference in {name} from chance. "
-            f"The largest is {example(largest)}"
+            f"The largest is {example(largest)} {_for_these_voices(analysis)}".rstrip()
         )
     text = f"No difference in {name} between the models is beyond chance, in {counted(len(tested), 'comparison')}."
     if tested[0].clarity > 1:
@@ -121,6 +121,21 @@ def _no_winner(analysis: Analysis, contrasts: Sequence[Contrast]) -> str:
             f"chance. The clearest is {example(points[0])}"
         )
     return f"{text} The clearest is {example(tested[0])}" if tested[0].clarity else text
+
+
+def _for_these_voices(analysis: Analysis) -> str:
+    """A verdict that needs no speaker labels. It has no interval, which would be quoted without its limit."""
+    contrasts = between_models(analysis.by_utterance())
+    if not testable(contrasts):
+        return ""
+    groups: dict[str, list[str]] = {}
+    for contrast in beyond_chance(contrasts):
+        better, worse = (contrast.model, contrast.baseline)[:: 1 if contrast.difference.value < 0 else -1]
+        groups.setdefault(f"{better} errs less than {worse}", []).append(contrast.condition)
+    found = [f"{verdict} in {', '.join(conditions)}" for verdict, conditions in groups.items()]
+    return "For these voices alone, and taking utterances as independent, " + (
+        f"what is beyond chance is that {'; '.join(found)}." if found else "no difference is beyond chance."
+    )
 
 
 def _runaways(analysis: Analysis, contrasts: Sequence[Contrast]) -> list[str]:

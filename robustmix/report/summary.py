@@ -49,11 +49,11 @@ def _on_speakers(analysis: Analysis) -> list[str]:
     speakers, found = len(analysis.speakers), []
     if UNLABELLED in analysis.speakers:
         found.append(
-            "Utterances without a speaker label may all be one voice, and count as one speaker. Name the speakers in "
-            "a spk_id column to get intervals from them."
+            "Utterances without a speaker label may all be one voice, and count as one speaker. Intervals need three: "
+            "name the speakers in a spk_id column."
         )
     if speakers == 1:
-        return [*found, "There is one speaker only, so there are no intervals."]
+        return found or ["There is one speaker only, so there are no intervals."]
     if without:
         where = "" if len(without) == len(cells) else f" for {', '.join(without)}"
         found.append(

@@ -57,7 +57,7 @@ class Analysis:
     def __init__(
         self, counts: pd.DataFrame, models: dict[str, dict[str, Any]], conditions: dict[str, dict[str, Any]]
     ) -> None:
-        self.models = models
+        self.models, self._counts, self._conditions = models, counts, conditions
         self.facts = {name: CurveFacts.from_stored(name, stored) for name, stored in conditions.items()}
         self._capped = False
         self._cells: dict[tuple[str, Cell], pd.DataFrame] = {}
@@ -79,6 +79,11 @@ class Analysis:
         twin = copy(self)
         twin._capped = True
         return twin
+
+    def by_utterance(self) -> "Analysis":
+        """With each utterance in a speaker's place. Its intervals hold for these voices, and for no others."""
+        counts = self._counts.assign(speaker=pd.factorize(self._counts.utterance)[0])
+        return Analysis(counts, self.models, self._conditions)
 
     def curves(self, family: str | None = None) -> list[str]:
         present = {condition for _, condition in self._levels} - {"clean"}
