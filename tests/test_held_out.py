@@ -1,17 +1,20 @@
 """Nothing that a model was trained or chosen on is played to it."""
 
+import dataclasses
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 import soundfile
+import soxr
 
 import robustmix
 from helpers import RATE, loudest, make_corpus, noise
 from robustmix import Curve, InputError, api, augment
-from robustmix.corpus.marks import marks
+from robustmix.augment.rooms import simulated_room
+from robustmix.corpus.marks import marked_recordings, marks, recording_marks
 from robustmix.corpus.splits import training_splits
-from robustmix.identity import digest
 from robustmix.recognizers import Model
 from robustmix.sweeps.phone_pairs import PhoneOptions, run_phone_pairs
 from robustmix.sweeps.plan import Plan, SweepOptions
@@ -35,8 +38,15 @@ def test_what_any_model_heard_is_neither_target_nor_interferer(tones, tmp_path):
     models = [having_heard(tones, "s0u1"), having_heard(tones, "s1u2", **{"training speakers": ["s1", "s2"]})]
     results = robustmix.sweep(["talkers", "noise"], models, tones, tmp_path, tir=0, noise="babble", snr=0)
     played = set(" ".join([*results.trials.utterance, *results.trials.interferers]).split())
-    assert set(pd.read_csv(tones).ID) - played == {"s0u1", "s1u0", "s1u1", "s1u2", "s1u3"}
-    assert any("chosen on: 5 (s0u1, s1u0" in note for note in results.notes)
+    assert set(pd.read_csv(tones).ID) - played == {f"s{s}u{u}" for s in (0, 1) for u in range(4)}
+    assert any("chosen on: 8 (s0u0, s0u1" in note for note in results.notes)
+    assert any("1 of these speakers bear the names" in note for note in results.notes)
+
+
+def test_mixtures_of_what_a_moved_model_heard_are_no_test(tones, tmp_path):
+    mixed = robustmix.mix("noise", tones, tmp_path / "mixed", **WHITE)
+    results = robustmix.sweep("noise", having_heard(tones, "s0"), mixed, tmp_path / "out", **WHITE)
+    assert set(results.counts.speaker) == set(pd.read_csv(tones).spk_id) - {"s0"}
 
 
 def test_a_test_of_nothing_but_training_data_is_refused(tones, tmp_path):
@@ -54,7 +64,6 @@ def test_a_plan_is_not_played_to_a_model_that_heard_it(tones, tmp_path):
         run_phone_pairs(plan, model, PhoneOptions(), tmp_path)
     run_sweep(plan, [model], tmp_path, held_out=False)
     assert "are no test" in robustmix.load_results(tmp_path).notes[0]
-    assert len(Plan(corpus, ["noise"], SweepOptions(**WHITE), heard=model.heard).utterances) == 20
 
 
 def test_a_curves_own_talkers_must_not_have_been_heard(tones, training_tones, tmp_path):
@@ -72,15 +81,43 @@ def test_phone_pairs_leave_out_what_was_heard(tones, tmp_path):
 
 def test_training_noises_and_rooms_are_not_played_under_other_names(tones, tmp_path):
     (tmp_path / "sounds").mkdir()
-    soundfile.write(tmp_path / "trained.wav", noise(4000) * 0.998 ** pd.RangeIndex(4000).to_numpy(), RATE)
-    shutil.copy(tmp_path / "trained.wav", tmp_path / "sounds/other.wav")
-    model = Model("m", loudest, details={"training recordings": [digest(tmp_path / "trained.wav")]})
+    response = np.convolve(noise(4000), [0.5, 0.5], "same") * 0.998 ** np.arange(4000)
+    soundfile.write(tmp_path / "trained.wav", response, RATE)
+    copy = soxr.resample(robustmix.read_audio(tmp_path / "trained.wav") / 2, RATE, 44_100)
+    soundfile.write(tmp_path / "sounds/other.flac", copy, 44_100)
+    model = Model("m", loudest, heard=recording_marks([tmp_path / "trained.wav"]))
     chain = Curve("chain", [0], lambda snr: augment.Chain([augment.AddNoise(tmp_path / "sounds", snr)]))
     for kind, options in (("noise", "noise"), ("effects", "rooms"), (chain, None)):
-        with pytest.raises(InputError, match=r"trained on .*other\.wav"):
+        with pytest.raises(InputError, match=r"trained on .*other\.flac"):
             robustmix.sweep(
                 kind, model, tones, tmp_path / "out", **{options: tmp_path / "sounds"} if options else {}
             )
+
+
+def test_dry_rooms_of_one_length_are_told_apart_and_a_long_noise_is_known_by_its_start(tmp_path):
+    rng = np.random.default_rng(0)
+    sounds = [simulated_room(0.2, 0.1, rng) / 2 for _ in range(20)] + [noise(61 * RATE), noise(62 * RATE)]
+    paths = [tmp_path / f"{index}.wav" for index in range(len(sounds))]
+    for path, sound in zip(paths, sounds, strict=True):
+        soundfile.write(path, sound, RATE)
+    assert list(marked_recordings(paths, recording_marks(paths[::2]))) == [*paths[::2], paths[-1]]
+
+
+def test_a_folder_of_both_gives_its_rooms_alone_and_its_noise_with_a_note(tones, tmp_path):
+    soundfile.write(tmp_path / "hall_rir.wav", simulated_room(0.3, 1, np.random.default_rng(0)) / 2, RATE)
+    soundfile.write(tmp_path / "fan.wav", noise(), RATE)
+    options = SweepOptions(noise=[tmp_path], effects=["rooms"], rooms=tmp_path)
+    plan = Plan(robustmix.open_corpus(tones), ["noise", "effects"], options)
+    assert list(plan.curves) == [tmp_path.name, "rooms"]
+    assert "room responses: 1 (hall_rir.wav)" in plan.notes[0] and "1 (fan.wav)" in plan.notes[1]
+
+
+def test_a_report_says_what_unlabelled_speakers_may_hide(tones, tmp_path):
+    corpus = robustmix.open_corpus(tones)
+    for label in (lambda u: "", lambda u: u.id):
+        utterances = [dataclasses.replace(u, speaker=label(u)) for u in corpus.test()]
+        (note,) = Plan(corpus, ["noise"], SweepOptions(**WHITE), utterances).notes
+        assert "may share a voice" in note
 
 
 @pytest.mark.parametrize("labelled", [True, False])

@@ -51,19 +51,20 @@ class NoiseFolder:
 
     Files are read in pieces when drawn, so the folder may be larger than memory. What lies below 20 Hz
     is removed, and stretches of digital silence are cut out. Files with nothing else are named in `silent`
-    and left out, as are those that are named as room responses.
+    and left out, as are `responses`, whose names say that they are rooms.
     """
 
     def __init__(self, folder: PathLike, split: str = "train", cache_megabytes: int = 256) -> None:
         self.folder = part_of(folder, split)
         self.silent: list[str] = []
+        self.responses: list[str] = []
         self.files: list[Path] = []
         self._cache, self._excerpt = AudioCache(cache_megabytes), Excerpts()
-        classes, responses = defaultdict(list), []
+        classes = defaultdict(list)
         for path in audio.gather([self.folder]):
             name = path.relative_to(self.folder if self.folder.is_dir() else path.parent).as_posix()
             if names_a_response(path):
-                responses.append(name)
+                self.responses.append(name)
             elif any(len(_audible(block)) for block in audio.stream(path, block_s=1)):
                 self.files.append(path)
                 classes[name.partition("/")[0] if "/" in name else ""].append(
@@ -71,7 +72,7 @@ class NoiseFolder:
                 )
             else:
                 self.silent.append(name)
-        if responses:
+        if responses := self.responses:
             logger.warning(
                 "Left out %d room responses in %s: %s", len(responses), self.folder, some(responses)
             )

@@ -105,6 +105,10 @@ def _noise_curves(_: Sequence[Utterance], pool: Talkers, options: SweepOptions) 
                 raise InputError(f"two conditions would be named {name}: rename the folder {noise}")
             if sound.silent:
                 notes.append(f"Silent noise files left out: {len(sound.silent)} ({some(sound.silent)}).")
+            if rooms := sound.responses:
+                notes.append(
+                    f"Files left out of the noise as being room responses: {len(rooms)} ({some(rooms)})."
+                )
         curves.append(_Noise(name, levels, partial(augment.AddNoise, sound, level=options.level)))
     return curves, notes
 
@@ -116,9 +120,12 @@ def _folder_name(folder: Path) -> str:
 
 def _effect_curves(_: Sequence[Utterance], __: Talkers, options: SweepOptions) -> Found:
     known = {effect.name: effect for effect in EFFECTS}
-    if unknown := [name for name in options.effects or () if name not in known]:
-        raise InputError(f"unknown effect {unknown[0]}: choose from {', '.join(known)}")
-    curves, notes = [known[name] for name in dict.fromkeys(options.effects or known)], []
+    names = [name for name in options.effects or known if not (name == "rooms" and options.rooms)]
+    if unknown := [name for name in names if name not in known]:
+        raise InputError(
+            f"unknown effect {unknown[0]}: choose from {', '.join(known)}, or rooms with --rooms"
+        )
+    curves, notes = [known[name] for name in dict.fromkeys(names)], []
     if options.rooms:
         measured = augment.Reverb(options.rooms, split="test")
 

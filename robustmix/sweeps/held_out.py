@@ -5,19 +5,20 @@ from contextlib import suppress
 from itertools import compress
 from pathlib import Path
 
-from robustmix.corpus import Utterance
-from robustmix.corpus.marks import copies, marks
+from robustmix.corpus import Utterance, screening
+from robustmix.corpus.marks import copies, marked_recordings, marks
 from robustmix.corpus.model import WHOLE
 from robustmix.corpus.splits import training_splits
 from robustmix.errors import InputError, some
-from robustmix.identity import digest, spread
+from robustmix.identity import spread
 from robustmix.recognizers import Model
 from robustmix.results import store
-from robustmix.sweeps.plan import HEARD, Plan, without
+from robustmix.sweeps.plan import Plan
 
 NOT_HELD_OUT = (
     "These figures are for making choices, and are no test: they use speakers or noises that training used."
 )
+HEARD = "trained or chosen on"
 _POOL_SAMPLE = 500
 
 
@@ -27,7 +28,11 @@ def unheard(plan: Plan, models: Sequence[Model]) -> Plan:
     if not (heard := {name for _, names in found for name in names}):
         return plan
     who = " or ".join(name for name, names in found if names)
-    kept, notes = without(plan.utterances, heard, who)
+    if not (kept := [utterance for utterance in plan.utterances if utterance.id not in heard]):
+        raise InputError(
+            f"{who} was {HEARD} every utterance of the data, or on its speaker: give a test set that it has not heard"
+        )
+    notes = screening.left_out(sorted(heard), f"ones that {who} was {HEARD}")
     try:
         smaller = Plan(plan.corpus, plan.sweeps, plan.options, kept, plan.load)
     except InputError as error:
@@ -50,27 +55,24 @@ def require_held_out(plan: Plan, models: Sequence[Model]) -> None:
             raise InputError(
                 f"{who} was {HEARD} {some(heard, 3)}, which a curve would mix in: use the talkers that it is given"
             )
-    trained_on = {known: m.name for m in models for known in m.details.get("training recordings") or ()}
-    for path in plan.recordings if trained_on else ():
-        if name := trained_on.get(digest(path)):
+        for path in marked_recordings(plan.recordings, known):
             raise InputError(
-                f"{name} was trained on {path}: test with other recordings, or keep train and test folders apart"
+                f"{who} was trained on {path}: test with other recordings, or keep train and test folders apart"
             )
 
 
 def _heard(plan: Plan, model: Model) -> set[str]:
-    speakers = set(model.details.get("training speakers") or ())
     if model.heard is None:
-        return _by_record(plan, model, speakers) if "training corpus" in model.details else set()
-    same = list(compress(plan.utterances, copies(plan.marks, model.heard) >= 0))
-    # One shared recording shows that a shared name is the same person, whose other utterances are no test either.
-    speakers &= {utterance.speaker for utterance in same}
-    return {u.id for u in same} | {u.id for u in plan.utterances if u.speaker in speakers}
+        return _by_record(plan, model) if "training corpus" in model.details else set()
+    # Whoever said a recording that was heard is no test either, whatever they are called here.
+    voices = {u.voice for u in compress(plan.utterances, copies(plan.marks, model.heard) >= 0)}
+    return {u.id for u in plan.utterances if u.voice in voices}
 
 
-def _by_record(plan: Plan, model: Model, speakers: set[str]) -> set[str]:
+def _by_record(plan: Plan, model: Model) -> set[str]:
     """A run without marks still has its test set, and the name, speakers and hours of its training set."""
     utterances, details = plan.utterances, model.details
+    speakers = set(details.get("training speakers") or ())
     theirs = [u for u in utterances if u.speaker in speakers or not (speakers or u.speaker)]
     if not theirs:
         return set()

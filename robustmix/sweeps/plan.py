@@ -14,7 +14,7 @@ from robustmix import levels
 from robustmix.audio import Samples
 from robustmix.augment import Clip, NoiseFolder, Reverb, Talkers
 from robustmix.corpus import AudioCache, Corpus, Utterance, screening
-from robustmix.corpus.marks import Marks, copies, marks
+from robustmix.corpus.marks import Marks, marks
 from robustmix.errors import InputError, some
 from robustmix.identity import digest, fingerprints, parts_of, recordings_digest
 from robustmix.seeding import generator
@@ -22,7 +22,6 @@ from robustmix.sweeps.conditions import CLEAN, Condition, Curve
 from robustmix.sweeps.curves import SweepOptions, family
 
 LONGEST_S = 300
-HEARD = "trained or chosen on"
 
 _PATTERN = np.sin(np.arange(1 << 16, dtype=np.int64) ** 2 % 65521 * (2 * np.pi / 65521)).astype(np.float32)
 
@@ -76,46 +75,39 @@ class Plan:
         options: SweepOptions,
         utterances: Sequence[Utterance] | None = None,
         load: AudioCache | None = None,
-        *,
-        heard: Marks | None = None,
     ) -> None:
-        """`sweeps` are curves and names of families. `utterances` default to the corpus's test split.
-
-        Those that are among the recordings which `heard` marks are left out.
-        """
+        """`sweeps` are curves and names of families. `utterances` default to the corpus's test split."""
         if not isinstance(options.sets, int | np.integer) or options.sets < 1:
             raise InputError("sets must be a whole number, at least 1")
         if not isinstance(options.seed, int | np.integer):
             raise InputError("seed must be a whole number")
         levels.meter(options.level)
-        self.corpus, self.sweeps, self.options = corpus, sweeps, options
-        self.load = load or AudioCache()
+        self.corpus: Corpus = corpus
+        self.sweeps: Sequence[str | Curve] = sweeps
+        self.options: SweepOptions = options
+        self.load: AudioCache = load or AudioCache()
         utterances = sorted(corpus.test() if utterances is None else utterances, key=lambda u: u.id)
         screening.refuse_longer(utterances, LONGEST_S, "a sweep")
         # Once before the audio is decoded, so that a wrong option is named at once.
         remarks = self._set_curves(utterances)
-        self.left_out = list(corpus.notes)
+        self.left_out: list[str] = list(corpus.notes)
         """The notes that name what takes no part."""
-        kept = utterances
-        if heard is not None:
-            known = copies(marks(map(self.load, utterances)), heard) >= 0
-            kept, notes = without(kept, {u.id for u, k in zip(kept, known, strict=True) if k}, "the model")
-            self.left_out += notes
-        self.utterances, silent, self._checksum = screening.sounding(kept, self.load)
+        kept, silent, self._checksum = screening.sounding(utterances, self.load)
+        self.utterances: list[Utterance] = kept
         self.left_out += silent
         if len(self.utterances) < len(utterances):
             remarks = self._set_curves(self.utterances)
-        self.notes = [*remarks, *self.left_out, *self._notes_on_labels()]
+        self.notes: list[str] = [*remarks, *self.left_out, *self._notes_on_labels()]
         self._ids = {utterance.id for utterance in self.utterances}
         self._recordings_digest = cache(recordings_digest)
 
     def _notes_on_labels(self) -> Iterator[str]:
         if blank := [u.id for u in self.utterances if not (u.text or u.phones)]:
             yield f"Empty transcripts, against which every word is an insertion: {len(blank)} ({some(blank)})."
-        if not all(utterance.speaker for utterance in self.utterances):
+        if any(utterance.voice == utterance.id for utterance in self.utterances):
             yield (
-                "Utterances without a speaker label count as a speaker each, so intervals may be too narrow "
-                "and babble may hold the target's own voice."
+                "Utterances without a speaker label may share a voice, so speech that is mixed in may be the "
+                "target's own, and a test split made from them may hold voices that training heard."
             )
 
     def _set_curves(self, utterances: Sequence[Utterance]) -> list[str]:
@@ -139,7 +131,8 @@ class Plan:
                         f"curve {curve.name} is for speakers labelled {curve.sex}: there are none"
                     )
                 self.curves[curve.name] = curve
-        self.conditions = [CLEAN, *(c for v in self.curves.values() for c in self.at(v.name, v.levels))]
+        mixed = (c for curve in self.curves.values() for c in self.at(curve.name, curve.levels))
+        self.conditions: list[Condition] = [CLEAN, *mixed]
         return notes
 
     def at(self, curve: str, wanted: Iterable[float]) -> list[Condition]:
@@ -222,12 +215,3 @@ class Plan:
             "command": command,
             "versions": _versions(),
         }
-
-
-def without(utterances: Sequence[Utterance], heard: set[str], who: str) -> tuple[list[Utterance], list[str]]:
-    """The utterances whose IDs are not in `heard`, and the note that names the others."""
-    if not (kept := [utterance for utterance in utterances if utterance.id not in heard]):
-        raise InputError(
-            f"{who} was {HEARD} every utterance of the data: give a test set that it has not heard"
-        )
-    return kept, screening.left_out(sorted(heard), f"ones that {who} was {HEARD}")

@@ -13,6 +13,7 @@ from robustmix.audio import SAMPLE_RATE
 from robustmix.corpus import Utterance
 from robustmix.errors import InputError
 from robustmix.recognizers import Model
+from robustmix.recognizers.model import trained_on
 from robustmix.results import store
 from robustmix.results.report_files import refuse_foreign_report
 from robustmix.sweeps import resuming
@@ -52,6 +53,8 @@ def run_sweep(
     judges = [Judge(m, plan.utterances, corpus.language, corpus.merge_silence, normaliser) for m in models]
     if held_out:
         parallel.from_leader(lambda: require_held_out(plan, models))
+        for model in models:
+            about["notes"] += trained_on(model.name, model.details, (u.speaker for u in plan.utterances))
     else:
         about["notes"].append(NOT_HELD_OUT)
     parallel.from_leader(lambda: refuse_foreign_report(folder, {c.facts.family for c in plan.conditions}))
