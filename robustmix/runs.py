@@ -85,7 +85,7 @@ def split_arguments(arguments: Sequence[str]) -> tuple[list[Path], dict[str, lis
         if argument.startswith("--"):
             key, equals, value = argument[2:].partition("=")
             values = options[key.replace("-", "_")] = [value] if equals else []
-        elif values is None or argument.endswith((".yaml", ".yml")):
+        elif values is None or (argument.endswith((".yaml", ".yml")) and (values or key != "log_config")):
             files.append(hparams_path(argument))
         else:
             values.append(argument)

@@ -255,6 +255,7 @@ model: !name:robustmix.models.CRDNN {rnn_size: 64, rnn_layers: 1}
         ("lr_annealing: !name:torch.optim.lr_scheduler.StepLR", "lr_annealing must be"),
         ("dnn: !new:torch.nn.Linear [7, 7]", "dnn cannot take"),
         ("ctc_lin: !new:torch.nn.Linear [32, 3]", "3 outputs for"),
+        ("dnn: !name:torch.nn.LSTM {hidden_size: 8}", "batch_first: true"),
         ("train_loger: null", "did you mean train_logger"),
     ],
 )

@@ -58,16 +58,33 @@ class Assembled(Network):
                 signal = _probed(name, modules[-1], *signal)
             self.add_module(name, nn.ModuleList(modules) if several else modules[0])
             self._trunk.append(name)
-        _, self._probed_frames, size = signal[0].shape
+        self._probed_frames, size = int(signal[1][0]), signal[0].shape[2]
         self.stride = max(round(_PROBE / HOP / self._probed_frames), 1)
         self.ignores_padding = all(isinstance(getattr(self, name), Part) for name in self._trunk)
 
+        self._check_rows_apart(sound)
         self.speller = speller and built(speller, size, vocab_size)  # type: ignore[assignment]
         if not isinstance(self.speller, Speller | None):
             raise InputError("speller must be a robustmix.models.Speller")
         self.ctc = built(ctc_lin, size, vocab_size) if not self.speller or self.speller.ctc_weight else None
         if self.ctc is not None:
             _fit_to_tokens(self.ctc, _probed("ctc_lin", self.ctc, *signal)[0].shape[2], vocab_size)
+
+    @torch.no_grad()
+    def _check_rows_apart(self, sound: Tensor) -> None:
+        """A layer that runs along the batch trains without complaint, and makes a transcript depend on its neighbour."""
+        if self.ignores_padding:
+            return
+        self.eval()
+        lengths = torch.full((2,), _PROBE)
+        with torch.random.fork_rng([]):
+            one, other = (self.encode(torch.stack([first, sound[1]]), lengths)[1] for first in (sound[0], sound[0].flip(0) / 9))
+        self.train()
+        if (one - other).abs().max() > 1e-3 * one.abs().max():
+            raise InputError(
+                "a row's output depends on the rest of its batch: give recurrent layers batch_first: true, and "
+                "normalise by sentence or globally"
+            )
 
     def encode(self, wavs: Tensor, lengths: Tensor) -> Tensor:
         return self.encoded(wavs, lengths)[0]

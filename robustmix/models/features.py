@@ -15,6 +15,8 @@ HOP = 160
 
 _FLOOR = 1e-5
 """Power this far (50 dB) below the utterance's mean is added before the logarithm."""
+_SHAPE_STEP = 16
+"""Frames are padded to a multiple of this, because CPU kernels are compiled anew, and kept, for each shape."""
 
 
 def frame_count(samples: Tensor) -> Tensor:
@@ -73,7 +75,7 @@ class Features(Part):
         if self.kind == "mfcc":
             wavs = (wavs - 0.97 * functional.pad(wavs, (1, -1))) * within(lengths, wavs.shape[1])
         width = len(self.window)
-        frames = wavs.shape[1] // HOP + 1
+        frames = -(-(wavs.shape[1] // HOP + 1) // _SHAPE_STEP) * _SHAPE_STEP
         padded = functional.pad(wavs, (width // 2, (frames - 1) * HOP + width // 2 - wavs.shape[1]))
         spectra = torch.fft.rfft(padded.unfold(1, width, HOP) * self.window)
         squares = torch.view_as_real(spectra).square_()

@@ -33,7 +33,9 @@ def built(part: Buildable, input_size: int, vocab_size: int | None = None) -> nn
     sizes: dict[str, Any] = dict.fromkeys(["input_size", "in_features"], input_size)
     if vocab_size:
         sizes |= dict.fromkeys(["vocab_size", "n_neurons", "out_features"], vocab_size)
-    names, given = inspect.signature(part).parameters, getattr(part, "keywords", {})
+    names, given = set(inspect.signature(part).parameters), getattr(part, "keywords", {})
+    if isinstance(kind := getattr(part, "func", part), type) and issubclass(kind, nn.RNNBase):
+        names.add("input_size")
     if "input_shape" in given:
         del sizes["input_size"]
     elif "input_size" not in names:
@@ -50,6 +52,8 @@ def through(part: nn.Module, inputs: Tensor, lengths: Tensor, epoch: int) -> tup
             inputs, lengths = through(step, inputs, lengths, epoch)
         return inputs, lengths
 
+    # robustmix's own parts may pad past the longest row, which others would take for sound.
+    inputs = inputs[:, : int(lengths.max())]
     steps, method = inputs.shape[1], _method(type(part))
     names = _arguments(type(part), method)
     # torchaudio counts lengths in frames, and SpeechBrain in shares of the longest.

@@ -71,5 +71,5 @@ def fitting(data: Data, model: Transcriber) -> Data:
 
 def validation_scorer(data: Data, model: Transcriber) -> Scorer:
     if data.tokens == "phone":
-        return phone_scorer(data.valid, data.corpus.merge_silence, phones.fold(model.tokenizer.labels))
+        return phone_scorer(data.valid, data.corpus.merge_silence, model.tokenizer.labels)
     return word_scorer(data.valid, data.corpus.language)
