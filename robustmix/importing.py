@@ -9,12 +9,16 @@ from typing import Any
 from robustmix.errors import InputError, first_line
 
 
+def look_in(*folders: Path) -> None:
+    """A console script, unlike python itself, does not look for modules in the working directory."""
+    sys.path += [str(folder) for folder in (Path.cwd(), *folders) if str(folder) not in sys.path]
+
+
 def imported(spec: str) -> Any:
     module, _, function = spec.removeprefix("py:").rpartition(":")
     if not module:
         raise InputError(f"{spec} must be py:module:function")
-    # A console script, unlike python itself, does not look in the working directory.
-    sys.path.append(str(Path.cwd()))
+    look_in()
     try:
         return attrgetter(function)(importlib.import_module(module))
     except Exception as error:

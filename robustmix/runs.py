@@ -107,7 +107,9 @@ def plan_runs(
         if options[key] != ["null"]:
             raise InputError(f"{key} is an object: set it in a copy of the hparams file")
     grid = {key: [_value(key, [v]) for v in options[key] or [""]] for key in _GRID if key in options}
-    fixed = {key: None if key in OBJECTS else _value(key, v) for key, v in options.items() if key not in grid}
+    fixed: dict[str, Any] = {
+        key: None if key in OBJECTS else _value(key, v) for key, v in options.items() if key not in grid
+    }
     given = fixed.pop("output_folder", None)
     Settings(**{key: value for key, value in fixed.items() if key in KEYS})
 

@@ -239,7 +239,7 @@ def test_a_language_without_spaces_is_reported_in_characters(tmp_path):
         heard(m, {"white": [0, 10], "FM": [0], "opus": [6, 12]}, lambda *_, n=n: n)
         for m, n in (("a", 9), ("b", 40))
     ]
-    facts = {"by_character": True, "decoding": "beam of 3", "training recordings": "marks0123"}
+    facts = {"by_character": True, "decoding": "beam of 3", "training speakers": "marks0123"}
     text = write_report(results(*tables, a=facts, b=facts), tmp_path).text
     for shown in (text, page(tmp_path)):
         assert "character error rate (CER)" in shown and "WER" not in shown

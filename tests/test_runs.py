@@ -91,6 +91,16 @@ def test_whatever_shapes_a_number_is_refused_when_it_changes(name, finished, tmp
     assert (folder / "out" / "training.json").read_text() == (finished / "out" / "training.json").read_text()
 
 
+def test_a_moved_model_is_not_tested_in_the_noise_or_rooms_that_it_trained_in(finished, tmp_path):
+    model = shutil.copytree(finished / "out" / "model", tmp_path / "model")
+    for kind, options in (
+        ("noise", {"noise": finished / "noise"}),
+        ("effects", {"rooms": finished / "rooms"}),
+    ):
+        with pytest.raises(robustmix.InputError, match="trained on"):
+            robustmix.sweep(kind, model, finished / "corpus", tmp_path / kind, **options)
+
+
 def test_a_large_corpus_that_is_not_decoded_first_is_still_known_by_its_audio(
     finished, tmp_path, monkeypatch
 ):

@@ -17,7 +17,8 @@ from robustmix.augment.voice import VTLP, SpectralShift
 from robustmix.errors import InputError
 from robustmix.files import PathLike
 
-Method = Transform | Callable[..., Transform]
+Method = Callable[..., Any]
+"""A transform, or what makes one."""
 
 
 class Step:

@@ -72,13 +72,16 @@ class Assembled(Network):
 
     @torch.no_grad()
     def _check_rows_apart(self, sound: Tensor) -> None:
-        """A layer that runs along the batch trains without complaint, and makes a transcript depend on its neighbour."""
+        """A layer that runs along the batch trains without complaint, and mixes one row into another."""
         if self.ignores_padding:
             return
         self.eval()
         lengths = torch.full((2,), _PROBE)
         with torch.random.fork_rng([]):
-            one, other = (self.encode(torch.stack([first, sound[1]]), lengths)[1] for first in (sound[0], sound[0].flip(0) / 9))
+            one, other = (
+                self.encode(torch.stack([first, sound[1]]), lengths)[1]
+                for first in (sound[0], sound[0].flip(0) / 9)
+            )
         self.train()
         if (one - other).abs().max() > 1e-3 * one.abs().max():
             raise InputError(

@@ -16,6 +16,7 @@ from typing import Any
 from torch import nn
 
 from robustmix.errors import InputError, first_line
+from robustmix.importing import look_in
 from robustmix.models.network import Network, ctc_head
 
 _STOCK = (
@@ -40,8 +41,7 @@ _named: set[str] = set()
 
 def import_module(name: str) -> None:
     """Import a module of the user's, from the working directory too, and let model folders use its classes."""
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
+    look_in()
     try:
         importlib.import_module(name)
     except (ImportError, TypeError, ValueError) as error:

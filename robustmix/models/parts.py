@@ -54,10 +54,11 @@ def through(part: nn.Module, inputs: Tensor, lengths: Tensor, epoch: int) -> tup
 
     # robustmix's own parts may pad past the longest row, which others would take for sound.
     inputs = inputs[:, : int(lengths.max())]
-    steps, method = inputs.shape[1], _method(type(part))
-    names = _arguments(type(part), method)
+    kind: type = type(part)
+    steps, method = inputs.shape[1], _method(kind)
+    names = _arguments(kind, method)
     # torchaudio counts lengths in frames, and SpeechBrain in shares of the longest.
-    given = lengths if type(part).__module__.startswith("torchaudio.") else lengths / steps
+    given = lengths if kind.__module__.startswith("torchaudio.") else lengths / steps
     options: dict[str, Any] = {name: given for name in _RELATIVE if name in names}
     if "epoch" in names:
         options["epoch"] = epoch
@@ -70,13 +71,13 @@ def through(part: nn.Module, inputs: Tensor, lengths: Tensor, epoch: int) -> tup
     return outputs, (lengths * outputs.shape[1] + steps - 1) // steps
 
 
-def _method(kind: type[nn.Module]) -> str:
+def _method(kind: type) -> str:
     """TransformerASR's `forward` runs its decoder too."""
     return "encode" if "tgt" in _arguments(kind, "forward") and hasattr(kind, "encode") else "forward"
 
 
 @cache
-def _arguments(kind: type[nn.Module], method: str) -> frozenset[str]:
+def _arguments(kind: type, method: str) -> frozenset[str]:
     return frozenset(inspect.signature(getattr(kind, method)).parameters)
 
 

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -28,6 +29,9 @@ Files = dict[str, Callable[[Path], None]]
 """Each file's name, with what writes it."""
 
 _POOLED = "Elsewhere, runs that differ only in their seed are pooled. Intervals cover speakers, not seeds."
+
+# It logs dozens of lines for each PDF, which a recipe that logs at INFO would print.
+logging.getLogger("fontTools.subset").setLevel(logging.WARNING)
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),

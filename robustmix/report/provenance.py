@@ -14,7 +14,6 @@ _NOT_SHOWN = (
     "history",
     "notes",
     "training speakers",
-    "training recordings",
     "group",
     "recipe",
     "unit",

@@ -5,7 +5,7 @@ import random
 import time
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import speechbrain as sb
 import torch
@@ -25,6 +25,7 @@ from robustmix.seeding import stable_hash
 from robustmix.settings import KEYS, Settings
 from robustmix.tables import write_table
 from robustmix.training.augmentation import Augmentation
+from robustmix.training.batching import LengthBatches
 from robustmix.training.checkpoints import WholeCheckpointer
 from robustmix.training.lanes import Lanes, divisible
 from robustmix.training.muon import Muon
@@ -103,7 +104,7 @@ class Trainer(sb.Brain):
     def fit(
         self, epoch_counter: SharedEpochCounter, train_set: DataLoader, valid_set: DataLoader | None = None
     ) -> None:
-        self.batches: Any = train_set.batch_sampler
+        self.batches = cast(LengthBatches, train_set.batch_sampler)
         steps = len(self.batches) // self.grad_accumulation_factor * epoch_counter.limit
         self.total_steps = min(steps, self.optimizer_step_limit or steps)
         hidden = None if parallel.is_leader() and not self.hparams.noprogressbar else True

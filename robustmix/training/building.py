@@ -5,7 +5,7 @@ from pathlib import Path
 
 import torch
 
-from robustmix import parallel, phones
+from robustmix import parallel
 from robustmix.decoding.greedy import frames_needed
 from robustmix.decoding.tokenizer import Tokenizer
 from robustmix.errors import InputError

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from robustmix.corpus.marks import marks
+from robustmix.corpus.marks import marks, recording_marks
 from robustmix.decoding.ngram import NgramSearch
 from robustmix.files import read_json, write_json
 from robustmix.identity import digest, rewriting
@@ -58,25 +58,32 @@ def export(
     facts: dict[str, Any],
 ) -> None:
     """Write the model, and beside it the `run_record` with what the model has heard."""
-    heard = marks(map(data.load, [*data.train, *data.valid]))
-    recordings = [digest(path) for path in (*augmentation.noises, *augmentation.rooms)]
+    heard = [
+        marks(map(data.load, [*data.train, *data.valid])),
+        recording_marks([*augmentation.noises, *augmentation.rooms]),
+    ]
+    speakers = {utterance.speaker for utterance in data.train} - {""}
     if hparams.init_from:
         general = find_model(Path(hparams.init_from))
         if (earlier := read_heard(general)) is not None:
-            heard = np.concatenate([earlier, heard])
-        if (general.parent / TRAINING_RECORD).exists():
-            recordings += read_json(general.parent / TRAINING_RECORD).get("training recordings", [])
+            heard.append(earlier)
+        elif (general.parent / TRAINING_RECORD).exists():
+            speakers.update(read_json(general.parent / TRAINING_RECORD).get("training speakers", ()))
     record = {
         **facts,
         "training corpus": data.corpus.name,
         "training hours": round(sum(utterance.duration_s for utterance in data.train) / 3600, 3),
         "parameters": sum(weight.numel() for weight in model.network.parameters()),
         "notes": [*data.notes, *augmentation.notes],
-        "training speakers": sorted({utterance.speaker for utterance in data.train} - {""}),
-        "training recordings": recordings,
+        "training speakers": sorted(speakers),
     }
     with rewriting(folder, EXPORTED):
-        save_model(folder / "model", Transcriber(model.network, model.tokenizer), data.corpus.language, heard)
+        save_model(
+            folder / "model",
+            Transcriber(model.network, model.tokenizer),
+            data.corpus.language,
+            np.concatenate(heard),
+        )
         write_json(folder / TRAINING_RECORD, record | {"fingerprint": fingerprint(folder / "model")})
 
 

@@ -4,7 +4,6 @@ import dataclasses
 import json
 import pydoc
 import re
-import sys
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,6 +17,7 @@ from speechbrain.utils.seed import seed_everything
 from robustmix import parallel
 from robustmix.errors import InputError, first_line
 from robustmix.files import read_json, read_text
+from robustmix.importing import look_in
 from robustmix.models.description import class_name, import_module, is_stock
 from robustmix.recognizers.folder import find_model
 from robustmix.runs import Run, recipe_keys, top_level
@@ -38,8 +38,7 @@ def load_hparams(run: Run) -> Settings:
         for key, value in overrides.items()
         if key in in_file
     }
-    # As a script's own folder is for Python, so that the file can name the user's classes.
-    sys.path += [str(f) for f in (Path.cwd(), run.hparams_file.resolve().parent) if str(f) not in sys.path]
+    look_in(run.hparams_file.resolve().parent)
     try:
         resolved = yaml.compose(resolve_references(text, given), yaml.SafeLoader)
         nodes = {key.value: node for key, node in resolved.value}
@@ -126,7 +125,7 @@ def _plain(value: Any, maker: str) -> Any:
 
 def _with_optimizer(hparams: Settings, run: Run, unused: set[str], referred: set[str]) -> Settings:
     """`optimizer` and `lr_schedule` stand for objects. On the command line they replace the file's."""
-    chosen = {}
+    chosen: dict[str, Any] = {}
     for short, key in _SHORTHANDS.items():
         if hparams[key] is not None and short in unused and short not in run.overrides:
             raise InputError(f"{run.hparams_file} has both {short} and {key}: keep one")
@@ -147,7 +146,7 @@ def _with_optimizer(hparams: Settings, run: Run, unused: set[str], referred: set
     return dataclasses.replace(hparams, **chosen)
 
 
-def named_optimizer(name: str, lr: float, weight_decay: float) -> partial[torch.optim.Optimizer]:
+def named_optimizer(name: str, lr: float, weight_decay: float) -> partial[Any]:
     kind = Muon if name == "muon" else partial(torch.optim.AdamW, fused=True)
     return partial(kind, lr=lr, weight_decay=weight_decay)
 
