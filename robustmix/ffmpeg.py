@@ -5,6 +5,7 @@ so that a span is found to the sample without decoding all that comes before it.
 """
 
 import os
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -29,6 +30,9 @@ Version = tuple[str, int, int]
 _BARE_STREAMS = ("mp3", "aac")
 """Tags may stand between their frames, as where files were joined, and do not decode."""
 
+# Only the WAV demuxer knows this option, and which one a file needs is not known before it is open.
+warnings.filterwarnings("ignore", ".*'ignore_length'", av.error.UnusedOptionWarning)
+
 
 @dataclass(frozen=True)
 class Index:
@@ -47,7 +51,7 @@ def _open(path: str) -> Any:
     # A playlist may name addresses, and a colon in a file's name would be taken for a protocol.
     # A WAV file comes here when its header is in doubt, so its stated length is ignored.
     options = {"protocol_whitelist": "file", "ignore_length": "1"}
-    return av.open(f"file:{path}", container_options=options, metadata_errors="ignore")
+    return av.open(f"file:{path}", container_options=options)
 
 
 @contextmanager
