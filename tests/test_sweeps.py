@@ -247,11 +247,21 @@ def test_a_users_manifest_is_never_overwritten(tones, capsys):
     assert (tones.read_bytes(), capsys.readouterr().err.count("would be overwritten")) == (before, 2)
 
 
+def test_without_sex_labels_the_talker_sweep_has_one_curve(tones, tmp_path):
+    table = pd.read_csv(tones).drop(columns="sex")
+    table.assign(wav=[tones.parent / name for name in table.wav]).to_csv(tmp_path / "m.csv", index=False)
+    trials = robustmix.sweep("talkers", loudest, tmp_path / "m.csv", tmp_path / "out", tir=[-20, 20]).trials
+    mixed = trials[trials.condition != "clean"]
+    assert set(mixed.condition) == {"talker"} and len(mixed) == 2 * len(table)
+    assert (mixed.interferers.str[:2] != mixed.utterance.str[:2]).all()
+    assert list((mixed.hypothesis == mixed.reference).groupby(mixed.level_db).mean()) == [0, 1]
+
+
 @pytest.mark.parametrize(
     ("rows", "options", "message"),
     [
-        (["a,ok.wav,s1,,x", "b,ok.wav,s2,,x"], "", "no sex labels"),
-        (["a,ok.wav,,F,x", "b,ok.wav,,F,x"], "", "needs speaker labels"),
+        (["a,ok.wav,s1,,x", "b,ok.wav,s2,,x"], "--pairs FM", "labelled F or M"),
+        (["a,ok.wav,,F,x", "b,ok.wav,,F,x"], "--pairs FF", "need speaker labels"),
         (["a,ok.wav,s1,F,x", "b,ok.wav,s1,F,x"], "", "one speaker only"),
         (["a,ok.wav,s1,F,x", "b,ok.wav,s2,M,x"], "--pairs FF", "pair FF cannot be made"),
         (["a,ok.wav,s1,F,x", "b,nan.wav,s2,M,x"], "", "nan.wav holds NaN"),

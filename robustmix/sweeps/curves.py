@@ -40,7 +40,7 @@ Found = tuple[list[Curve], list[str]]
 
 
 class TalkersLacking(InputError):
-    """The data has too few speakers or labels for any talker sweep."""
+    """The data has too few speakers for any talker sweep."""
 
 
 @dataclass(frozen=True)
@@ -62,17 +62,18 @@ class SweepOptions:
 
 
 def _talker_curves(utterances: Sequence[Utterance], pool: Talkers, options: SweepOptions) -> Found:
-    if any(utterance.sex and not utterance.speaker for utterance in utterances):
-        raise TalkersLacking("a talker sweep needs speaker labels, so that nobody is mixed with themselves")
+    if pool.count() < 2:
+        raise TalkersLacking("a talker sweep needs two speakers, and the data has one speaker only")
+    levels = TIR_DB if options.tir is None else options.tir
+    add = partial(augment.AddTalker, level=options.level)
     counts = {sex: pool.count(sex) for sex in "FM"}
     have = f"{counts['F']} female and {counts['M']} male speakers"
-    if not any(counts.values()):
-        raise TalkersLacking("a talker sweep needs speakers labelled F or M, and the data has no sex labels")
     possible = [pair for pair in PAIRS if counts[pair[0]] and counts[pair[1]] > (pair[0] == pair[1])]
-    if not possible:
-        raise TalkersLacking(
-            "a talker sweep needs two speakers of known sex, and the data has one speaker only"
-        )
+    # Without speaker labels, a pair of one sex would often be a voice mixed with itself.
+    if not possible or any(utterance.sex and not utterance.speaker for utterance in utterances):
+        if options.pairs:
+            raise InputError("pairs need speaker labels, and two speakers labelled F or M")
+        return [_Pair("talker", levels, add)], []
     pairs = list(dict.fromkeys(str(pair).upper() for pair in options.pairs or possible))
     for pair in pairs:
         if pair not in possible:
@@ -82,8 +83,6 @@ def _talker_curves(utterances: Sequence[Utterance], pool: Talkers, options: Swee
         notes.append(f"Only {', '.join(possible)} can be mixed from {have}.")
     if unknown := pool.count() - sum(counts.values()):
         notes.append(f"Speakers of unknown sex take no part in the talker sweep: {unknown}.")
-    levels = TIR_DB if options.tir is None else options.tir
-    add = partial(augment.AddTalker, level=options.level)
     return [_Pair(p, levels, partial(add, sex=p[1]), sex=p[0], talker_sex=p[1]) for p in pairs], notes
 
 
@@ -101,7 +100,7 @@ def _noise_curves(_: Sequence[Utterance], pool: Talkers, options: SweepOptions) 
         name, sound = str(noise), noise_source(noise, "test")
         if isinstance(sound, NoiseFolder):
             name = _folder_name(sound.folder)
-            if name in (*PAIRS, *(effect.name for effect in EFFECTS), "rooms"):
+            if name in (*PAIRS, "talker", *(effect.name for effect in EFFECTS), "rooms"):
                 raise InputError(f"two conditions would be named {name}: rename the folder {noise}")
             if sound.silent:
                 notes.append(f"Silent noise files left out: {len(sound.silent)} ({some(sound.silent)}).")
