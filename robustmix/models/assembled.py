@@ -13,7 +13,7 @@ from robustmix.decoding.tokenizer import Hypotheses
 from robustmix.errors import InputError, first_line
 from robustmix.models.features import HOP
 from robustmix.models.network import Network, Output, ctc_head
-from robustmix.models.parts import Buildable, Part, built, keep_statistics, through
+from robustmix.models.parts import Buildable, Part, built, follows_epoch, keep_statistics, through
 from robustmix.models.speller import Speller
 
 TRUNK = ("compute_features", "normalize", "fea_augment", "encoder", "dnn")
@@ -33,6 +33,8 @@ class Assembled(Network):
     """
 
     speller: Speller | None
+    trained_epoch: Tensor | None
+    """Stored with the weights, where a part would give another output in another epoch."""
 
     def __init__(
         self,
@@ -61,6 +63,8 @@ class Assembled(Network):
         self._probed_frames, size = int(signal[1][0]), signal[0].shape[2]
         self.stride = max(round(_PROBE / HOP / self._probed_frames), 1)
         self.ignores_padding = all(isinstance(getattr(self, name), Part) for name in self._trunk)
+        timed = any(follows_epoch(getattr(self, name)) for name in self._trunk)
+        self.register_buffer("trained_epoch", torch.zeros(()) if timed else None)
 
         self._check_rows_apart(sound)
         self.speller = speller and built(speller, size, vocab_size)  # type: ignore[assignment]
@@ -93,13 +97,15 @@ class Assembled(Network):
         return self.encoded(wavs, lengths)[0]
 
     def encoded(self, wavs: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-        signal = wavs, lengths.to(wavs.device)
+        signal, epoch = (wavs, lengths.to(wavs.device)), self.epoch
+        if self.trained_epoch is not None:
+            epoch = round(float(self.trained_epoch.fill_(epoch) if self.training else self.trained_epoch))
         for name in self._trunk:
             if name == "compute_features":
                 with torch.autocast(wavs.device.type, enabled=False):
-                    signal = through(getattr(self, name), *signal, self.epoch)
+                    signal = through(getattr(self, name), *signal, epoch)
             elif self.training or name != "fea_augment":
-                signal = through(getattr(self, name), *signal, self.epoch)
+                signal = through(getattr(self, name), *signal, epoch)
         return signal[0], self.frames(lengths.cpu()) if self.ignores_padding else signal[1].cpu()
 
     def frames(self, lengths: Tensor) -> Tensor:

@@ -71,6 +71,14 @@ def through(part: nn.Module, inputs: Tensor, lengths: Tensor, epoch: int) -> tup
     return outputs, (lengths * outputs.shape[1] + steps - 1) // steps
 
 
+def follows_epoch(part: nn.Module) -> bool:
+    """Whether its output may depend on the epoch. SpeechBrain's parts use that only to stop gathering statistics."""
+    if isinstance(part, nn.ModuleList):
+        return any(map(follows_epoch, part))
+    kind: type = type(part)
+    return "epoch" in _arguments(kind, _method(kind)) and not kind.__module__.startswith("speechbrain.")
+
+
 def _method(kind: type) -> str:
     """TransformerASR's `forward` runs its decoder too."""
     return "encode" if "tgt" in _arguments(kind, "forward") and hasattr(kind, "encode") else "forward"

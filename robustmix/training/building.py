@@ -6,6 +6,7 @@ from pathlib import Path
 import torch
 
 from robustmix import parallel
+from robustmix.audio import SAMPLE_RATE
 from robustmix.decoding.greedy import frames_needed
 from robustmix.decoding.tokenizer import Tokenizer
 from robustmix.errors import InputError
@@ -49,8 +50,22 @@ def _network(hparams: Settings, vocab_size: int) -> Network:
     network = build(Assembled, config, vocab_size, {key: hparams[key] for key in config})
     # What cannot be built again from its description must not be trained.
     with torch.random.fork_rng([]):
-        build(Assembled, config, vocab_size).load_state_dict(network.state_dict())
+        again = build(Assembled, config, vocab_size)
+        again.load_state_dict(network.state_dict())
+        if not torch.allclose(_probed(network), _probed(again), atol=1e-4, equal_nan=True):
+            raise InputError(
+                "the network gives other outputs once it is saved and loaded: keep each tensor that a part draws "
+                "at random as a parameter or a persistent buffer"
+            )
     return network
+
+
+@torch.no_grad()
+def _probed(network: Network) -> torch.Tensor:
+    torch.default_generator.manual_seed(0)
+    output = network.eval()(torch.randn(1, SAMPLE_RATE) / 10, torch.tensor([SAMPLE_RATE]))
+    network.train()
+    return output.encoded if output.ctc_log_probs is None else output.ctc_log_probs
 
 
 def fitting(data: Data, model: Transcriber) -> Data:

@@ -16,7 +16,7 @@ _EACH_EPOCH = {"metric_value", "current_epoch", "current_loss", "optim_list"}
 
 @dataclass(frozen=True)
 class WarmCosine:
-    """The optimiser's rate, rising for the `warm_up` share of the run, and falling to zero along a cosine."""
+    """Each group's rate, rising for the `warm_up` share of the run, and falling to zero along a cosine."""
 
     warm_up: float = 0.1
 
@@ -24,7 +24,16 @@ class WarmCosine:
         rise = (num_updates + 1) / max(total_updates * self.warm_up, 1)
         scale = min(rise, 1) * (1 + math.cos(math.pi * num_updates / total_updates)) / 2
         for group in opt.param_groups:
-            group["lr"] = opt.defaults["lr"] * scale
+            group["lr"] = group.get("initial_lr", opt.defaults["lr"]) * scale
+
+
+def sets_own_rate(scheduler: Any) -> bool:
+    """Whether it is one of SpeechBrain's that is made with a rate, and so ignores the optimiser's."""
+    kind = type(scheduler)
+    rates = {"lr", "lr_initial", "initial_value", "base_lr"}
+    return kind.__module__.startswith("speechbrain.") and bool(
+        rates & inspect.signature(kind).parameters.keys()
+    )
 
 
 class Annealing:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import torch
+from speechbrain.processing.features import InputNormalization
 
 from robustmix.decoding.tokenizer import Tokenizer
 from robustmix.errors import InputError
@@ -39,3 +40,10 @@ def freeze(network: Network, layers: Sequence[str]) -> None:
         modules[layer].requires_grad_(False)
     if not any(weight.requires_grad for weight in network.parameters()):
         raise InputError("freeze leaves nothing to train")
+
+
+def hold_statistics(frozen: torch.nn.Module) -> None:
+    """A normalisation's running statistics are learnt without a gradient, whenever it is in training mode."""
+    for module in frozen.modules():
+        if getattr(module, "track_running_stats", False) or isinstance(module, InputNormalization):
+            module.eval()
