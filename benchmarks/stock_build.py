@@ -113,7 +113,7 @@ def epoch_seconds(hparams: Settings, data: Data, tokenizer: Tokenizer, packed: b
     )
     # Twenty buckets, as in SpeechBrain's recipes. They would leave few utterances in nearly empty batches,
     # which are slower and take less memory, so those get robustmix's batches.
-    sampler: Any = training_batches(data.train, hparams)
+    sampler: Any = training_batches(data, hparams)
     if len(items) > 100:
         sampler = DynamicBatchSampler(dataset, hparams.batch_seconds, num_buckets=20)
     options = {"device": hparams.device, "noprogressbar": True}

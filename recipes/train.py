@@ -7,7 +7,7 @@ Without data, the synthetic demo corpus is used. Run the same command again to r
 and edit it: an hparams file may hold any key that the copy reads from `hparams`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import speechbrain as sb
@@ -17,7 +17,7 @@ from speechbrain.dataio.dataset import DynamicItemDataset
 from torch.utils.data import DataLoader
 
 import robustmix
-from robustmix import parallel
+from robustmix import hardening, parallel
 from robustmix.cli import run_recipe
 from robustmix.corpus import Utterance
 from robustmix.models.network import Output
@@ -51,10 +51,13 @@ class ASR(Trainer):
         return self.modules.model(wavs, counts(wav_lens, wavs.shape[1]), batch.tokens.data, self.progress)
 
     def compute_objectives(self, output: Output, batch: PaddedBatch, stage: sb.Stage) -> torch.Tensor:
-        """The loss for each token; in validation, the errors of a greedy search too."""
+        """The loss for each token, or against a teacher; in validation, the errors of a greedy search too."""
         tokens, token_lens = batch.tokens
         token_counts = counts(token_lens, tokens.shape[1]).cpu()
-        loss = self.network.loss(output, tokens, token_counts)
+        if self.imitated:  # In hardening, the original network hears the clean audio.
+            loss = self.network.imitation(output, self.lesson(batch), tokens, token_counts)
+        else:
+            loss = self.network.loss(output, tokens, token_counts)
 
         if stage == sb.Stage.TRAIN:
             self.too_short += self.network.too_short(output, tokens, token_counts)
@@ -93,30 +96,36 @@ def dataio_prepare(hparams: Settings, data: Data, brain: ASR) -> tuple[DataLoade
     """The training and validation loaders: utterance → clip → augmented clip → `sig`."""
 
     def dataset(
-        utterances: Sequence[Utterance], examples: batching.Examples, augment: AugmentItem
+        utterances: dict[str, Utterance], examples: batching.Examples, augment: AugmentItem, last: Callable
     ) -> DynamicItemDataset:
-        items = DynamicItemDataset({u.id: {"utterance": u, "wrd": data.target(u)} for u in utterances})
-        items.add_dynamic_item(examples, takes=["utterance", "wrd"], provides=["clip", "tokens"])
+        items = DynamicItemDataset(
+            {key: {"utterance": u, "wrd": data.target(u)} for key, u in utterances.items()}
+        )
+        items.add_dynamic_item(examples, takes=["utterance", "wrd", "id"], provides=["clip", "said"])
         items.add_dynamic_item(augment.clip, takes=["clip", "id"], provides="augmented")
-        items.add_dynamic_item(batching.signal, takes="augmented", provides="sig")
-        items.set_output_keys(["id", "utterance", "sig", "tokens"])
+        items.add_dynamic_item(last, takes=["augmented", "said", "id"], provides=["sig", "tokens"])
+        items.add_dynamic_item(batching.signal, takes="clip", provides="clean")
+        items.set_output_keys(["id", "utterance", "sig", "tokens", *(["clean"] if brain.imitated else [])])
         return items
 
     # What training hears depends on the seed, the epoch and the utterance's ID, and not on workers or restarts.
+    counter, seed = brain.epoch_counter, hparams.seed
     train_set = dataset(
-        data.train,
-        batching.Examples(brain.tokenizer, data.load, brain.splicer, brain.epoch_counter, hparams.seed),
-        AugmentItem(brain.curriculum, brain.epoch_counter, hparams.seed),
+        batching.epoch_of(data, hparams),
+        batching.Examples(brain.tokenizer, data.load, brain.splicer, counter, seed, data.crop_s),
+        AugmentItem(brain.curriculum, counter, seed),
+        brain.noise_only or batching.speech,
     )
     # Validation hears the last stage's augmentation, drawn once, so that epochs compare.
     valid_set = dataset(
-        data.valid,
+        {utterance.id: utterance for utterance in data.valid},
         batching.Examples(brain.tokenizer, data.load),
-        AugmentItem(brain.curriculum.at(brain.epoch_counter.limit), SharedEpochCounter(0)),
+        AugmentItem(brain.curriculum.at(counter.limit), SharedEpochCounter(0)),
+        batching.speech,
     )
     return (
-        batching.loader(train_set, batching.training_batches(data.train, hparams), hparams),
-        batching.loader(valid_set, batching.validation_batches(data.valid, hparams), hparams),
+        batching.loader(train_set, batching.training_batches(data, hparams), hparams),
+        batching.loader(valid_set, batching.validation_batches(data, hparams), hparams),
     )
 
 
@@ -124,8 +133,11 @@ def train(run: Run, command: str, check_only: bool = False) -> Settings:
     """Train or resume one run, export its model, and measure it."""
     # Read and check everything before any long work: the file, the data, the test plan and the output folder.
     hparams = load_hparams(run)
-    data = read_data(hparams)
-    model = build_model(hparams, data)
+    if hparams.teacher:
+        data, model, teaching = hardening.prepare(hparams)
+    else:
+        data, teaching = read_data(hparams), None
+        model = build_model(hparams, data)
     data = fitting(data, model)
     scorer = validation_scorer(data, model)
     augmentation = build_augmentation(hparams, data, model)
@@ -137,19 +149,24 @@ def train(run: Run, command: str, check_only: bool = False) -> Settings:
     with folder.claimed():
         out = folder.path
         if not folder.finished:
-            brain = ASR(hparams, model, augmentation, scorer, folder.precision)
+            imitated = teaching.imitated if teaching else None
+            brain = ASR(hparams, model, augmentation, scorer, folder.precision, imitated)
             brain.fit(brain.epoch_counter, *dataio_prepare(hparams, data, brain))
             epochs = brain.choose_weights()
             if hparams.test_only and len(brain.history.rows) < brain.epoch_counter.limit:
                 out = folder.path / f"epoch-{len(brain.history.rows)}"  # The finished run's place stays free.
             facts = run_record(run, command, folder.identity, epochs, brain.history.rows)
+            if teaching:
+                facts |= hardening.keep_harmless(brain, teaching, data, run)
             parallel.from_leader(lambda: export(out, model, hparams, data, augmentation, facts))
         if lm := model.lm:
             parallel.from_leader(lambda: add_language_model(out, lm, data, scorer, str(hparams.device)))
 
         # The sweep plays the exported model, as anyone who loads it will get it.
         evaluation.run(out, command)
-        robustmix.write_report([out], out, private=hparams.private)
+        results = robustmix.write_report([out], out, private=hparams.private)
+        if teaching and parallel.is_leader():
+            hardening.write_card(out, str(hparams.init_from), results)
     return hparams
 
 

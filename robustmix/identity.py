@@ -19,7 +19,7 @@ from types import CodeType
 from typing import Any, TypeVar
 
 from robustmix.errors import InputError
-from robustmix.files import PathLike, read_json, write_json
+from robustmix.files import PathLike, read_json, read_text, write_json
 
 T = TypeVar("T")
 
@@ -238,6 +238,34 @@ def _compiled(part: object) -> str:
     if isinstance(part, CodeType):
         return repr((part.co_code, part.co_names, list(map(_compiled, part.co_consts))))
     return repr(sorted(map(repr, part)) if isinstance(part, frozenset) else part)
+
+
+def script_digest(script: Path) -> str:
+    """Of a script's code, and of the modules beside it or in the working directory that it imports, at any depth."""
+    texts, files, homes = [], [script], list(dict.fromkeys([script.parent, Path.cwd()]))
+    for file in files:
+        tree = ast.parse(read_text(file))
+        texts.append(ast.unparse(tree))
+        for node in ast.walk(tree):
+            for found in _imported_files(node, file, homes):
+                files += [found] * (found not in files)
+    return digest(*texts)
+
+
+def _imported_files(node: ast.AST, file: Path, homes: list[Path]) -> Iterator[Path]:
+    if isinstance(node, ast.ImportFrom):
+        names = [f"{node.module or ''}.{alias.name}".strip(".") for alias in node.names]
+        homes = [file.resolve().parents[node.level - 1]] if node.level else homes
+    else:
+        names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+    # A clone of either library is no part of the user's recipe.
+    for parts in (
+        name.split(".") for name in names if name.partition(".")[0] not in ("robustmix", "speechbrain")
+    ):
+        for place in (home.joinpath(*parts[: depth + 1]) for home in homes for depth in range(len(parts))):
+            yield from (
+                path.resolve() for path in (place.with_suffix(".py"), place / "__init__.py") if path.is_file()
+            )
 
 
 def require_same(folder: Path, stored: dict[str, Any], wanted: dict[str, Any]) -> None:

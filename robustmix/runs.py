@@ -123,8 +123,10 @@ def plan_runs(
             raise InputError(f"two runs would be named {name}: rename a file, or give each value once")
         overrides = {k: v for k, v in (fixed | chosen).items() if k in KEYS or k in in_files[path]}
         data = overrides.get("data_folder") or in_files[path].get("data_folder")
-        if data == "!PLACEHOLDER":
-            raise InputError(f"{path} needs --data_folder")
+        if lacking := [
+            k for k, value in in_files[path].items() if value == "!PLACEHOLDER" and k not in overrides
+        ]:
+            raise InputError(f"{path} needs --{lacking[0]}")
         root = given or Path("results", Path(data or "demo").resolve().name.partition(".")[0])
         runs.append(Run(name, group, path, overrides, root / folder_name(name), recipe))
     if len(runs) > 1:

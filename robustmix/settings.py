@@ -31,6 +31,8 @@ class Settings:
     output_folder: Path = Path("results")
 
     data_folder: str | None = None
+    test_folder: str | None = None
+    test_minutes: float | None = None
     language: str | None = None
     lexicon: str | None = None
     timings: str | None = None
@@ -42,6 +44,12 @@ class Settings:
 
     init_from: str | None = None
     freeze: list[str] = field(default_factory=list)
+    teacher: str | None = None
+    use_transcripts: bool = True
+    max_clean_loss: float = 1.0
+    crop_seconds: float | None = None
+    noise_only_share: float = 0.0
+    steps_per_epoch: int | None = None
     number_of_epochs: int = 100
     demo_epochs: int | None = None
     batch_seconds: float = 30.0
@@ -130,7 +138,8 @@ class Settings:
 
     def __post_init__(self) -> None:
         positive = "number_of_epochs batch_seconds lr checkpoints_averaged sets mixtures lanes debug_batches"
-        for key in f"{positive} grad_accumulation_factor optimizer_step_limit".split():
+        positive += " grad_accumulation_factor optimizer_step_limit steps_per_epoch crop_seconds test_minutes"
+        for key in positive.split():
             if getattr(self, key) is not None and getattr(self, key) <= 0:
                 raise InputError(f"{key} must be above 0")
         if self.data_parallel_backend:
@@ -142,8 +151,9 @@ class Settings:
         for key in ("valid_share", "train_fraction", "augmented_share"):
             if not 0 < getattr(self, key) <= 1:
                 raise InputError(f"{key} must be above 0 and at most 1, not {getattr(self, key):g}")
-        if not 0 <= self.spliced_share <= 1:
-            raise InputError(f"spliced_share must be from 0 to 1, not {self.spliced_share:g}")
+        for key in ("spliced_share", "noise_only_share"):
+            if not 0 <= getattr(self, key) <= 1:
+                raise InputError(f"{key} must be from 0 to 1, not {getattr(self, key):g}")
         if len(self.train_snr_db) != 2 or self.train_snr_db[0] > self.train_snr_db[1]:
             raise InputError("train_snr_db takes two numbers, the lower first")
 

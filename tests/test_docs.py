@@ -72,6 +72,13 @@ def test_commands_are_understood(code, monkeypatch):
         arguments = shlex.split(line, comments=True)
         if arguments[0] in ("train", "study"):
             assert plan_runs(*split_arguments(arguments[1:]))[0]
+        elif arguments[0] == "harden":
+            known, keys = build_parser().parse_known_args(arguments)
+            assert plan_runs(
+                *split_arguments(
+                    ["pretrained/ctc", "--init_from", known.model, "--data_folder", known.data, *keys]
+                )
+            )[0]
         else:
             assert build_parser().parse_args(arguments).function
 

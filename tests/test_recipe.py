@@ -16,8 +16,8 @@ import robustmix
 from helpers import ROOT, SMALL, run, say, train
 from robustmix import InputError
 from robustmix.augment.policy import STEPS
-from robustmix.identity import describe
-from robustmix.training.run_folder import _RELEASED_RECIPES, recipe_digest
+from robustmix.identity import describe, script_digest
+from robustmix.training.run_folder import _RELEASED_RECIPES
 
 QUICK = "--sweeps noise --noise white --snr 30 --precision fp32 --device cpu --batch_seconds 8"
 FBANK = """
@@ -93,7 +93,7 @@ def test_an_edited_copy_of_the_recipe_is_what_runs(training_tones, tmp_path, mon
 
 
 def test_the_shipped_recipe_is_known_as_released_and_its_files_hold_the_default_policy():
-    assert recipe_digest(ROOT / "recipes" / "train.py") in _RELEASED_RECIPES
+    assert script_digest(ROOT / "recipes" / "train.py") in _RELEASED_RECIPES
     for path in ROOT.glob("hparams/*.yaml"):
         assert describe(load_hyperpyyaml(path.read_text())["policy"].keywords["steps"]) == describe(STEPS)
 

@@ -48,14 +48,14 @@ def recipe(data, out, options):
 
 def test_a_run_learns_and_leaves_both_sweeps(trained):
     rates = pd.read_csv(trained / "summary.csv").query("unit == 'word'").set_index("condition")
-    assert set(rates.index) == {"clean", "FF", "FM", "MF", "MM", "babble", "white"}
+    assert set(rates.index) == {"clean", "clean F", "clean M", "FF", "FM", "MF", "MM", "babble", "white"}
     assert rates.rate["clean"] < 15
     assert rates.rate["FM"].iloc[0] > rates.rate["FM"].iloc[1]
     record = json.loads((trained / "training.json").read_text())
     assert not set(record["training speakers"]) & set(robustmix.load_results(trained).counts.speaker)
 
 
-@pytest.mark.parametrize("hparams", SHIPPED)
+@pytest.mark.parametrize("hparams", [name for name in SHIPPED if "pretrained" not in name])
 def test_every_shipped_file_trains(hparams, tmp_path):
     corpus = make_corpus(tmp_path / "corpus", speakers=8, utterances=1)
     options = "--number_of_epochs 2 --train_fraction 1 --sweeps noise --noise white --snr 10 --sets 1"
@@ -326,7 +326,7 @@ def test_a_spawned_worker_sees_words_that_are_cut_after_it_began(trained, traini
     splicer, model, utterances = splicer_for(trained, training_tones, 1)
     examples = Examples(model.tokenizer, AudioCache(), splicer, SharedEpochCounter(1))
     items = DynamicItemDataset({u.id: {"utterance": u, "wrd": u.text} for u in utterances})
-    items.add_dynamic_item(examples, takes=["utterance", "wrd"], provides=["clip", "tokens"])
+    items.add_dynamic_item(examples, takes=["utterance", "wrd", "id"], provides=["clip", "tokens"])
     items.set_output_keys(["tokens"])
     spawned = {"num_workers": 1, "persistent_workers": True, "multiprocessing_context": "spawn"}
     loader = make_dataloader(items, batch_size=len(utterances), **spawned)
@@ -343,7 +343,9 @@ def test_a_network_that_has_learnt_nothing_cuts_no_words(trained, training_tones
 
 
 def test_batches_hold_everything_once_and_resume_within_an_epoch(training_tones):
-    sampler = LengthBatches(robustmix.open_corpus(training_tones).test(), 8, seed=1, training=True)
+    sampler = LengthBatches(
+        [u.length for u in robustmix.open_corpus(training_tones).test()], 8, seed=1, training=True
+    )
     first = list(sampler)
     sampler.start_at(1, 3)
     assert (sorted(index for batch in first for index in batch), list(sampler)) == (

@@ -19,6 +19,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     if arguments and arguments[0] in ("train", "study"):
         return _recipe(arguments[0], arguments[1:])
+    if arguments[:1] == ["harden"]:
+        translated: list[str] = []
+        return guarded(lambda: translated.extend(_as_training(arguments))) or _recipe("train", translated)
     return guarded(lambda: _run(arguments))
 
 
@@ -40,6 +43,29 @@ def _run(arguments: list[str]) -> None:
     result = getattr(api, name)(**options)
     if name in ("mix", "build_corpus", "prepare", "align"):
         print(*result if isinstance(result, list) else [result], sep="\n")
+
+
+def _as_training(arguments: list[str]) -> list[str]:
+    """harden is the training recipe, with the hparams file that suits the model."""
+    known, rest = build_parser().parse_known_args(arguments)
+    options = vars(known)
+
+    from robustmix.hardening.files import hparams_for
+
+    file, model = hparams_for(options["model"])
+    keys = {
+        "data": "data_folder",
+        "out": "output_folder",
+        "test": "test_folder",
+        "noise": "noise_folder",
+        "rooms": "rooms_folder",
+    }
+    return [
+        file,
+        f"--init_from={model}",
+        *(f"--{key}={options[flag]}" for flag, key in keys.items() if flag in options),
+        *rest,
+    ]
 
 
 def _recipe(name: str, arguments: list[str]) -> int:

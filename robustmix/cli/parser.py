@@ -8,6 +8,7 @@ from robustmix.errors import InputError
 from robustmix.settings import KEYS, OBJECTS
 
 _MODEL = "a run's or exported folder, hf:NAME, speechbrain:NAME or py:module:function"
+_HARDEN_KEYS = "Any key of training may follow as --KEY VALUE, such as --teacher MODEL (docs/hardening.md)."
 _RECIPES = {
     "train": "train on each hparams file in turn, sweep, and write the report",
     "study": "train with each curriculum and each augmentation method, over several seeds, and compare",
@@ -88,6 +89,18 @@ def build_parser() -> argparse.ArgumentParser:
     commands = root.add_subparsers(required=True, metavar="COMMAND")
     for name, purpose in _RECIPES.items():
         commands.add_parser(name, help=purpose)
+
+    purpose = "make a trained model more robust, with or without transcripts"
+    parser = commands.add_parser("harden", help=purpose, description=purpose, epilog=_HARDEN_KEYS)
+    parser.set_defaults(function="harden")
+    parser.add_argument("model", metavar="MODEL", help="hf:NAME, or a robustmix run's or exported folder")
+    parser.add_argument("--data", required=True, help="a corpus, or any folder of recordings")
+    parser.add_argument("--out", **_OPTIONS["--out"])
+    parser.add_argument(
+        "--test", metavar="DATA", help="a test set with transcripts (default: held-out speakers)"
+    )
+    parser.add_argument("--noise", metavar="DIR", help="recordings of noise (default: generated)")
+    parser.add_argument("--rooms", metavar="DIR", help="impulse responses (default: simulated)")
 
     options = f"{_CURVES} {_CORPUS} --normaliser --names {_RUNNING} --unit --private"
     parser = _command(commands, "sweep", "measure models", "sweep", options)

@@ -34,10 +34,12 @@ def open_corpus(
     lexicon: PathLike | None = None,
     timings: PathLike | None = None,
     timit_protocol: str = "full",
+    untranscribed: bool = False,
 ) -> Corpus:
     """Open a manifest or a corpus folder; None or "demo" is the synthetic demo corpus.
 
     `lexicon` gives phones to the words. `timings` is a CTM file or a folder of TextGrid or PHN files.
+    With `untranscribed`, a folder's recordings need no text files, and one recording is a corpus too.
     """
     path = DEMO if data is None or (data == "demo" and not Path(data).exists()) else Path(data).resolve()
     if not path.exists():
@@ -51,7 +53,7 @@ def open_corpus(
         if corpus:
             lists = [p.name for p in sorted(path.iterdir()) if _may_be_a_split(p) and p.suffix != ".tsv"]
             corpus.notes += not_read(lists, f"{path.name} is read by its own layout")
-    corpus = corpus or _listed(path)
+    corpus = corpus or _listed(path, untranscribed)
 
     def annotated(split: str, read: Callable[[], list[Utterance]]) -> list[Utterance]:
         utterances = read()
@@ -67,7 +69,7 @@ def open_corpus(
     return corpus
 
 
-def _listed(path: Path) -> Corpus:
+def _listed(path: Path, untranscribed: bool) -> Corpus:
     """A manifest, a folder with one, or a folder with a manifest or subfolder for each split."""
     notes: list[str] = []
     sources = _sources(path, notes) if path.is_dir() else {WHOLE: path}
@@ -78,7 +80,9 @@ def _listed(path: Path) -> Corpus:
     language = stated.get("language")
     return Corpus(
         name=stated.get("name", path.name) if path.is_dir() else path.name.partition(".")[0],
-        readers={split: partial(_read, source, path, notes) for split, source in sources.items()},
+        readers={
+            split: partial(_read, source, path, notes, untranscribed) for split, source in sources.items()
+        },
         language=known_language(language) or language or _language(list(sources.values())[-1]),
         synthetic=bool(stated.get("synthetic")),
         merge_silence=bool(stated.get("merge_silence")),
@@ -155,6 +159,8 @@ def _language(source: Path) -> str | None:
         if (source / "utt2lang").exists():
             return _one_language({language for _, language in kaldi.read_pairs(source / "utt2lang").values()})
         return next(map(_language, _manifests(source)), None)
+    if source.name.lower().endswith(audio.SUFFIXES):
+        return None
     if source.name.lower().endswith(_JSON):
         return _one_language(set(re.findall(r'"(?:lang|language|locale)":\s*"([^"]*)"', read_text(source))))
     try:
@@ -171,11 +177,15 @@ def _one_language(spellings: set[str]) -> str | None:
     return codes.pop() if len(codes) == 1 else None
 
 
-def _read(source: Path, root: Path, notes: list[str]) -> list[Utterance]:
-    return check(_in_folder(source, root, notes) if source.is_dir() else _in_file(source), notes)
+def _read(source: Path, root: Path, notes: list[str], untranscribed: bool) -> list[Utterance]:
+    if source.is_dir():
+        return check(_in_folder(source, root, notes, untranscribed), notes)
+    if untranscribed and source.name.lower().endswith(audio.SUFFIXES):
+        return check(folder.untranscribed_sides(source, Path(source.name)), notes)
+    return check(_in_file(source), notes)
 
 
-def _in_folder(place: Path, root: Path, notes: list[str]) -> Iterable[Entry]:
+def _in_folder(place: Path, root: Path, notes: list[str], untranscribed: bool) -> Iterable[Entry]:
     """The utterances of a folder, which is the corpus's `root` or one of its splits."""
     lists = _manifests(place) or _metadata(root)
     if (place / "wav.scp").exists():
@@ -187,7 +197,7 @@ def _in_folder(place: Path, root: Path, notes: list[str]) -> Iterable[Entry]:
         return plain.read(notes)
     tables = sorted(place.glob("[!.]*.[cCtT][sS][vV]"))
     if not lists and (len(tables) != 1 or any(plain.texts.values())):
-        return plain.read(notes)
+        return plain.read(notes, untranscribed)
     first, *others = lists or tables
     entries = list(_in_file(first))
     if first.parent != place:

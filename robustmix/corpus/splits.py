@@ -61,6 +61,11 @@ def _speakers(utterances: Sequence[Utterance]) -> set[str]:
     return {f"speaker {u.speaker}" for u in utterances if u.speaker}
 
 
+def at_most(utterances: Sequence[Utterance], seconds: float | None) -> list[Utterance]:
+    """About that much speech, from every speaker alike."""
+    return fraction_of(utterances, min(seconds / sum(u.duration_s for u in utterances), 1) if seconds else 1)
+
+
 def fraction_of(utterances: Sequence[Utterance], fraction: float) -> list[Utterance]:
     """That share of every speaker's utterances. A smaller fraction lies inside a larger one."""
     if fraction == 1:

@@ -69,6 +69,10 @@ class Network(nn.Module):
         total = functional.ctc_loss(log_probs, tokens, output.frames, token_counts, BLANK, "sum", True)
         return total / max(int(token_counts.sum()), 1)
 
+    def imitation(self, output: Any, lesson: Any, tokens: Tensor, token_counts: Tensor) -> Tensor:
+        """The loss of a network that learns from a teacher's `lesson`, and from any tokens."""
+        raise NotImplementedError
+
     def too_short(self, output: Output, tokens: Tensor, token_counts: Tensor) -> int:
         """How many rows have too few frames for CTC to emit their tokens."""
         rows = zip(tokens.tolist(), token_counts.tolist(), output.frames.tolist(), strict=True)

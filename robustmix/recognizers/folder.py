@@ -103,6 +103,23 @@ def fingerprint(folder: Path) -> str:
     )
 
 
+def training_record(folder: Path) -> dict[str, Any] | None:
+    """What the run that exported the model in `folder` says of it, if the model is still that one."""
+    path = folder.parent / TRAINING_RECORD
+    record = read_json(path) if folder.name == "model" and path.exists() else {}
+    if not isinstance(record, dict) or "fingerprint" not in record:
+        return None
+    # A model of transformers has files of its own kinds, which the record lists.
+    files = [folder / name for name in record.get("files", ["model.json"])]
+    if not all(file.exists() for file in files):
+        return None
+    return (
+        record
+        if record["fingerprint"] == (digest(*files) if "files" in record else fingerprint(folder))
+        else None
+    )
+
+
 def read_heard(folder: Path) -> Marks | None:
     """Marks of the recordings that the model in `folder` was trained or chosen on, if they are known."""
     return np.fromfile(folder / "heard.bin", MARK) if (folder / "heard.bin").exists() else None

@@ -8,7 +8,7 @@ from pathlib import Path
 from robustmix import identity, parallel
 from robustmix.audio import Samples
 from robustmix.errors import InputError
-from robustmix.files import PathLike, read_json
+from robustmix.files import PathLike
 from robustmix.identity import digest
 from robustmix.importing import imported
 from robustmix.recognizers.model import Model, Recognizer
@@ -35,12 +35,17 @@ def load_recognizer(
         loaded = _function(model, getattr(model, "__name__", type(model).__name__), unit)
     else:
         kind, _, target = str(model).partition(":")
+        for folder in (Path(model) / "model", Path(model)):
+            # What harden leaves is a model of transformers.
+            if (folder / "config.json").is_file() and (folder / "heard.bin").is_file():
+                kind, target = "hf", str(folder)
         if kind == "py":
             loaded = _function(imported(str(model)), target, unit)
         elif kind == "hf":
             from robustmix.recognizers.huggingface import load_huggingface
 
             loaded = load_huggingface(target, parallel.device(device), precision, language, unit or "word")
+            loaded = _with_its_training(loaded, Path(target))
         elif kind == "speechbrain":
             from robustmix.recognizers.pretrained import load_pretrained
 
@@ -57,17 +62,22 @@ def load_recognizer(
     return dataclasses.replace(loaded, name=name, details=details)
 
 
+def _with_its_training(model: Model, folder: Path) -> Model:
+    from robustmix.recognizers.folder import read_heard, training_record
+
+    record = {k: v for k, v in (training_record(folder) or {}).items() if k not in ("files", "fingerprint")}
+    name = record.pop("name", model.name)
+    return dataclasses.replace(model, name=name, details=record | model.details, heard=read_heard(folder))
+
+
 def _own(path: Path, device: str | None, precision: str) -> Model:
     from robustmix.models.description import users_classes
-    from robustmix.recognizers.folder import TRAINING_RECORD, find_model, fingerprint, load_model, read_heard
+    from robustmix.recognizers.folder import find_model, fingerprint, load_model, read_heard, training_record
 
     folder = find_model(path)
     transcriber = load_model(folder, parallel.device(device), precision)
     is_phone = transcriber.tokenizer.kind == "phone"
-    record = folder.parent / TRAINING_RECORD
-    details = read_json(record) if folder.name == "model" and record.exists() else {}
-    if details.get("fingerprint") != (contents := fingerprint(folder)):
-        details = {}
+    details, contents = training_record(folder) or {}, fingerprint(folder)
     if code := users_classes(transcriber.network):
         contents = identity.fingerprint(contents, code)
     return Model(

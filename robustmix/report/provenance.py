@@ -18,6 +18,7 @@ _NOT_SHOWN = (
     "recipe",
     "unit",
     "by_character",
+    "by_change",
 )
 
 

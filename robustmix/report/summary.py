@@ -10,6 +10,7 @@ from robustmix.report.privacy import Privacy
 from robustmix.report.wording import counted, percent, with_capped
 from robustmix.results.analysis import CLEAN, UNLABELLED, Analysis, Cell
 from robustmix.results.loading import Results
+from robustmix.results.store import BY_CHANGE
 from robustmix.scoring.intervals import Estimate
 
 _DESCRIBED = 4
@@ -24,6 +25,11 @@ def cautions(results: Results, analysis: Analysis, privacy: Privacy | None) -> l
     if any(about["synthetic"] for about in results.about):
         found.append(
             "The speech is synthetic. These figures show the method, and say nothing about real speech."
+        )
+    if any(facts.get(BY_CHANGE) for facts in analysis.models.values()):
+        found.append(
+            "There are no transcripts. Each figure is a change from the original model's output for the clean audio, "
+            "and no error rate, whatever a heading calls it. So the original's clean figure is zero."
         )
     found += _on_speakers(analysis)
     scorings: dict[str, list[str]] = {}

@@ -6,15 +6,17 @@ from typing import NamedTuple
 from robustmix.report.blocks import interval, level, number
 from robustmix.results.analysis import Analysis, Cell
 from robustmix.results.contrasts import Contrast
+from robustmix.results.store import BY_CHANGE
 from robustmix.scoring.intervals import Estimate
 
 
 class Measure(NamedTuple):
     short: str
     token: str
+    change: bool = False
 
     def __str__(self) -> str:
-        return f"{self.token} error rate ({self.short})"
+        return self.short if self.change else f"{self.token} error rate ({self.short})"
 
 
 _MEASURES = {
@@ -26,7 +28,8 @@ _MEASURES = {
 
 def measure(analysis: Analysis, model: str, unit: str = "word") -> Measure:
     facts = analysis.models[model]
-    return _MEASURES["char" if unit == "char" or facts.get("by_character") else facts["unit"]]
+    found = _MEASURES["char" if unit == "char" or facts.get("by_character") else facts["unit"]]
+    return Measure(f"{found.token} change", found.token, True) if facts.get(BY_CHANGE) else found
 
 
 def units(analysis: Analysis, model: str) -> list[str]:

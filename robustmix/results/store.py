@@ -19,6 +19,9 @@ from robustmix.results.pairing import UNKNOWN
 FILE = "results.sqlite"
 FORMAT = 2
 
+BY_CHANGE = "by_change"
+"""A model's fact: its references are not transcripts, but the first model's output for the clean audio."""
+
 EDITS = ["substitutions", "deletions", "insertions"]
 COUNTS = [*EDITS, "length", *(f"char_{name}" for name in [*EDITS, "length"]), "words", "leaked", "followed"]
 KEY = ["model", "utterance", "condition", "level_db", "set"]

@@ -161,7 +161,11 @@ def rescore(
     def score(place: Path) -> None:
         with store.opened(place, write=True) as results:
             results.add_transcripts(utterances)
-            for name in models:
+            for name, facts in models.items():
+                if corpus:
+                    results.put(
+                        "model", name, {key: value for key, value in facts.items() if key != store.BY_CHANGE}
+                    )
                 _score_again(results, name, judge, language)
 
     if out.samefile(folder):

@@ -7,6 +7,7 @@ from speechbrain.augment.augmenter import Augmenter
 
 from robustmix.augment import Curriculum, NoiseFolder, Policy, Reverb, Talkers
 from robustmix.augment.noise import part_of
+from robustmix.decoding.tokenizer import Tokenizer
 from robustmix.errors import InputError
 from robustmix.identity import parts_of
 from robustmix.recognizers.transcriber import Transcriber
@@ -28,18 +29,26 @@ class Augmentation:
     notes: list[str]
 
 
-def build_augmentation(hparams: Settings, data: Data, model: Transcriber) -> Augmentation:
-    stock = hparams.curriculum == "stock"
-    if not isinstance(hparams.wav_augment, Augmenter | None) or (stock and hparams.wav_augment):
-        raise InputError("wav_augment must be a SpeechBrain Augmenter, with any curriculum but stock")
+def build_policy(hparams: Settings, data: Data) -> Policy:
     methods = [] if hparams.curriculum in ("clean", "stock") else hparams.augmentations
     sources = Talkers(data.train, data.load), hparams.noise_folder, hparams.rooms_folder
     try:
-        policy = (hparams.policy or Policy)(*sources, methods)
+        return (hparams.policy or Policy)(*sources, methods)
     except TypeError as error:
         raise InputError(
             f"give policy as '!name:robustmix.augment.Policy', with its steps: {error}"
         ) from None
+
+
+def build_augmentation(hparams: Settings, data: Data, model: Transcriber) -> Augmentation:
+    stock = hparams.curriculum == "stock"
+    if not isinstance(hparams.wav_augment, Augmenter | None) or (stock and hparams.wav_augment):
+        raise InputError("wav_augment must be a SpeechBrain Augmenter, with any curriculum but stock")
+    if data.taught_by and data.taught_by["imitation"] and (stock or hparams.wav_augment):
+        raise InputError(
+            "SpeechBrain's augmenters cannot keep in step with a teacher's clean audio: use a policy"
+        )
+    policy = build_policy(hparams, data)
     timed = "phones" in policy.names
     if timed and not all(utterance.phone_ends for utterance in data.train):
         raise InputError("augmenting with phones needs phone times: make them with robustmix align")
@@ -49,6 +58,8 @@ def build_augmentation(hparams: Settings, data: Data, model: Transcriber) -> Aug
     )
 
     holders = parts_of([curriculum.at(1)], (NoiseFolder, Reverb, Talkers))
+    if hparams.noise_only_share:
+        holders.append(policy.noise)
     if stock:
         holders = [policy.noise, Reverb(hparams.rooms_folder)]
     elif hparams.rooms_folder:
@@ -60,7 +71,8 @@ def build_augmentation(hparams: Settings, data: Data, model: Transcriber) -> Aug
 
     # Splicing needs words and a CTC output to cut them with, and loses the phone times.
     splicer, notes = None, []
-    if hparams.spliced_share and data.tokens != "phone" and model.network.ctc is not None and not timed:
+    spells = isinstance(model.tokenizer, Tokenizer) and data.tokens != "phone"
+    if hparams.spliced_share and spells and model.network.ctc is not None and not timed:
         if sum(utterance.duration_s for utterance in data.train) > MOST_HOURS * 3600:
             notes.append(f"Words are not spliced, as there are over {MOST_HOURS} hours of training speech.")
         else:
@@ -73,5 +85,5 @@ def _epochs(hparams: Settings, data: Data) -> int:
     """A limit on steps shortens every stage, and does not just cut off the last."""
     if not hparams.optimizer_step_limit:
         return hparams.number_of_epochs
-    steps = len(training_batches(data.train, hparams)) // hparams.grad_accumulation_factor
+    steps = len(training_batches(data, hparams)) // hparams.grad_accumulation_factor
     return min(hparams.number_of_epochs, -(-hparams.optimizer_step_limit // steps))

@@ -1,7 +1,7 @@
 """The steps of the data pipeline, and batches with little padding. All of it pickles, for any kind of worker."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,37 +16,72 @@ from torch.utils.data import DataLoader
 from robustmix import parallel
 from robustmix.audio import SAMPLE_RATE
 from robustmix.augment import Clip
+from robustmix.augment.clip import at_level_of
+from robustmix.augment.noise import NoiseSource
 from robustmix.corpus import AudioCache, Utterance
 from robustmix.decoding.tokenizer import Tokenizer
 from robustmix.seeding import generator
 from robustmix.settings import Settings
 from robustmix.tensors import batches
+from robustmix.training.data import Data
 from robustmix.training.plug_in import SharedEpochCounter
 from robustmix.training.splicing import Splicer
 
 _JITTER = 0.06
 """Lengths are blurred by this share before sorting, so that batches change from epoch to epoch."""
+_FAINTEST_DB = -50
 
 
 @dataclass(frozen=True)
 class Examples:
-    """A dynamic item that provides an utterance's clip and tokens, or in some epochs a spliced sentence's."""
+    """A dynamic item that provides an utterance's clip and tokens, or a spliced sentence's, or an excerpt."""
 
     tokenizer: Tokenizer
     load: AudioCache
     splicer: Splicer | None = None
     epoch_counter: SharedEpochCounter | None = None
     seed: int = 0
+    crop_s: float | None = None
 
-    def __call__(self, utterance: Utterance, target: str) -> tuple[Clip, Tensor]:
+    def __call__(self, utterance: Utterance, target: str, key: str) -> tuple[Clip, Tensor]:
         clip, spliced = Clip.of(utterance, self.load(utterance)), None
+        if self.crop_s and self.epoch_counter:
+            rng, length = generator(self.seed, self.epoch_counter.current, key, "crop"), _samples(self.crop_s)
+            start = rng.integers(max(len(clip.samples) - length, 0) + 1)
+            clip = Clip(clip.samples[start : start + length], clip.speaker, band_hz=clip.band_hz)
         if self.splicer and self.epoch_counter:
-            spliced = self.splicer(
-                utterance, generator(self.seed, self.epoch_counter.current, utterance.id, "splice")
-            )
+            spliced = self.splicer(utterance, generator(self.seed, self.epoch_counter.current, key, "splice"))
         if spliced:
             clip = Clip(spliced[0], clip.speaker, band_hz=clip.band_hz)
         return clip, torch.tensor(spliced[1] if spliced else self.tokenizer.encode(target), dtype=torch.long)
+
+
+@dataclass(frozen=True)
+class NoiseOnly:
+    """For a `share` of examples, noise in place of the speech, with the tokens of `nothing`."""
+
+    noise: NoiseSource
+    share: float
+    nothing: Sequence[int]
+    epoch_counter: SharedEpochCounter
+    seed: int
+
+    def __call__(self, clip: Clip, tokens: Tensor, key: str) -> tuple[Tensor, Tensor]:
+        rng = generator(self.seed, self.epoch_counter.current, key, "noise only")
+        if rng.random() >= self.share:
+            return speech(clip, tokens, key)
+        noise = at_level_of(clip.samples, self.noise(len(clip.samples), rng)[0])
+        gain = 10 ** (_FAINTEST_DB / 20 * rng.random() ** 2)
+        return torch.tensor(noise) * gain, torch.tensor(self.nothing)
+
+
+def speech(clip: Clip, tokens: Tensor, _key: str) -> tuple[Tensor, Tensor]:
+    """The last dynamic item, which provides `sig` and `tokens`. `NoiseOnly` can take its place."""
+    return signal(clip), tokens
+
+
+def _samples(seconds: float) -> int:
+    return round(seconds * SAMPLE_RATE)
 
 
 def signal(clip: Clip) -> Tensor:
@@ -67,14 +102,20 @@ def _collate(items: list[dict[str, Any]]) -> PaddedBatch:
 class LengthBatches:
     """Batches of similar lengths that fill `seconds`, in an order that the seed and epoch fix.
 
-    Every epoch has as many steps as every other. Under torchrun each process takes its share.
+    Every epoch has as many steps as every other, and at `most` that many. Under torchrun each process takes its share.
     """
 
     def __init__(
-        self, utterances: Sequence[Utterance], seconds: float, seed: int, training: bool, accumulated: int = 1
+        self,
+        lengths: Sequence[int],
+        seconds: float,
+        seed: int,
+        training: bool,
+        accumulated: int = 1,
+        most: int | None = None,
     ) -> None:
-        self._lengths = np.array([utterance.length for utterance in utterances])
-        sizes = [len(group) for group in batches(self._lengths.tolist(), round(seconds * SAMPLE_RATE))]
+        self._lengths, self._most = np.array(lengths), most
+        sizes = [len(group) for group in batches(lengths, _samples(seconds))]
         self._cuts = np.cumsum(sizes)[:-1]
         self._seed, self._training = seed, training
         self._multiple = parallel.size() * accumulated
@@ -89,6 +130,7 @@ class LengthBatches:
         if self._training:
             # All processes must take the same number of whole steps, so a few batches may come twice.
             order = np.resize(rng.permutation(order), -(-len(order) // self._multiple) * self._multiple)
+            order = order[: self._most and self._most * self._multiple]
         mine = order[parallel.rank() :: parallel.size()]
         self._steps, self._batches = len(mine), [groups[index] for index in mine[step:]]
 
@@ -99,14 +141,25 @@ class LengthBatches:
         return self._steps
 
 
-def training_batches(utterances: Sequence[Utterance], hparams: Settings) -> LengthBatches:
-    return LengthBatches(
-        utterances, hparams.batch_seconds, hparams.seed, True, hparams.grad_accumulation_factor
-    )
+def epoch_of(data: Data, hparams: Settings) -> dict[str, Utterance]:
+    """The training examples by their keys. Where `steps_per_epoch` needs more, each comes again under a new one."""
+    steps = (hparams.steps_per_epoch or 0) * hparams.grad_accumulation_factor * parallel.size()
+    passes = -(-steps * _samples(hparams.batch_seconds) // sum(_cropped(data.train, data))) if steps else 1
+    return {u.id + f" #{turn}" * bool(turn): u for turn in range(passes) for u in data.train}
 
 
-def validation_batches(utterances: Sequence[Utterance], hparams: Settings) -> LengthBatches:
-    return LengthBatches(utterances, 2 * hparams.batch_seconds, 0, training=False)
+def _cropped(utterances: Iterable[Utterance], data: Data) -> list[int]:
+    return [min(u.length, _samples(data.crop_s)) if data.crop_s else u.length for u in utterances]
+
+
+def training_batches(data: Data, hparams: Settings) -> LengthBatches:
+    lengths = _cropped(epoch_of(data, hparams).values(), data)
+    limits = hparams.grad_accumulation_factor, hparams.steps_per_epoch
+    return LengthBatches(lengths, hparams.batch_seconds, hparams.seed, True, *limits)
+
+
+def validation_batches(data: Data, hparams: Settings) -> LengthBatches:
+    return LengthBatches([u.length for u in data.valid], 2 * hparams.batch_seconds, 0, training=False)
 
 
 def loader(items: DynamicItemDataset, sampler: LengthBatches, hparams: Settings) -> DataLoader:

@@ -1,6 +1,7 @@
 """What a recipe's Brain inherits: the curriculum's hooks, and a run that a kill at any moment cannot change."""
 
 import json
+import logging
 import random
 import time
 from contextlib import nullcontext
@@ -18,14 +19,16 @@ from tqdm import tqdm
 from robustmix import parallel
 from robustmix.errors import InputError, first_line
 from robustmix.identity import rewriting
+from robustmix.models.pretrained import Pretrained
 from robustmix.recognizers.transcriber import Transcriber
 from robustmix.scoring import ErrorCounts
 from robustmix.scoring.scorer import Scorer
 from robustmix.seeding import stable_hash
 from robustmix.settings import KEYS, Settings
 from robustmix.tables import write_table
+from robustmix.tensors import counts
 from robustmix.training.augmentation import Augmentation
-from robustmix.training.batching import LengthBatches
+from robustmix.training.batching import LengthBatches, NoiseOnly
 from robustmix.training.checkpoints import WholeCheckpointer
 from robustmix.training.lanes import Lanes, divisible
 from robustmix.training.muon import Muon
@@ -33,8 +36,14 @@ from robustmix.training.plug_in import SharedEpochCounter
 from robustmix.training.precision import uses_float16
 from robustmix.training.schedules import Annealing
 from robustmix.training.stock import stock_augmenter
+from robustmix.training.transfer import hold_statistics
+
+logger = logging.getLogger(__name__)
 
 LOG = "train_log.csv"
+
+_TIMED_STEPS = range(2, 8)
+"""Those from which the time is estimated. The first ones are slow."""
 
 
 @checkpoints.register_checkpoint_hooks
@@ -66,11 +75,18 @@ class Trainer(sb.Brain):
         augmentation: Augmentation,
         scorer: Scorer,
         precision: str,
+        imitated: Pretrained | None = None,
     ) -> None:
         self.network, self.tokenizer, self.scorer = model.network, model.tokenizer, scorer
         self.curriculum, self.splicer = augmentation.curriculum, augmentation.splicer
         self.epoch_counter = SharedEpochCounter(self.curriculum.number_of_epochs)
         self.history, self.annealing = History(), Annealing(hparams.lr_annealing)
+        self.noise_only = None
+        if share := hparams.noise_only_share:
+            nothing = getattr(self.tokenizer, "nothing", ())
+            self.noise_only = NoiseOnly(
+                augmentation.policy.noise, share, nothing, self.epoch_counter, hparams.seed
+            )
 
         alone = (
             hparams.device == "cpu"
@@ -97,6 +113,8 @@ class Trainer(sb.Brain):
         super().__init__(
             {**others, "model": self.lanes or self.network}, hparams.opt_class, values, run_opts, checkpointer
         )
+        self.imitated = imitated and imitated.to(self.device)
+        self._step_times: list[float] = []
         if uses_float16(precision, self.device, self.modules):
             self.scaler = torch.GradScaler(self.device_type)
             checkpointer.add_recoverable("scaler", self.scaler, optional_load=True)
@@ -126,6 +144,15 @@ class Trainer(sb.Brain):
         """The share of the run's steps that have been taken."""
         return self.optimizer_step / self.total_steps
 
+    @torch.no_grad()
+    def lesson(self, batch: PaddedBatch) -> Any:
+        """What the network that is imitated makes of the batch's clean audio."""
+        clean, lengths = batch.clean
+        if self.imitated is None or clean.shape != batch.sig.data.shape:
+            raise InputError("no augmentation may change the length of what a teacher hears: leave speed out")
+        teacher = self.imitated.train(self.network.training)
+        return teacher.lesson(clean, counts(lengths, clean.shape[1]), batch.tokens.data)
+
     def init_optimizers(self) -> None:
         """With the parameters' names, by which an optimiser can tell the encoder from the heads."""
         named: list[Any] = list(self.modules.named_parameters())
@@ -139,6 +166,8 @@ class Trainer(sb.Brain):
             self.optimizer = self.opt_class(named)
         except (TypeError, ValueError) as error:
             raise InputError(f"cannot make opt_class: {first_line(error)}") from None
+        for group in self.optimizer.param_groups:
+            group["initial_lr"] = group["lr"]
         if self.lanes and isinstance(self.optimizer, Muon):
             self.optimizer.spread = self.lanes.pool.map
         self.optimizers_dict = {"opt_class": self.optimizer}
@@ -155,7 +184,9 @@ class Trainer(sb.Brain):
 
     def on_stage_start(self, stage: sb.Stage, epoch: int) -> None:
         if stage == sb.Stage.TRAIN:
-            self.started, self.network.epoch = time.monotonic(), epoch
+            self.started, self.network.epoch, self._skipped = time.monotonic(), epoch, 0
+            self._frozen = [self.network.get_submodule(name) for name in self.hparams.freeze]
+            self._masking = [module for module in self.modules.modules() if hasattr(module, "drop_mask_cnt")]
             self.batches.start_at(epoch, self.step)
             if self.splicer and not self.step and self.splicer.is_due(epoch, self.epoch_counter.limit):
                 self.splicer.cut(Transcriber(self.network, self.tokenizer))
@@ -167,6 +198,11 @@ class Trainer(sb.Brain):
         torch.default_generator.manual_seed(seed)
         if self.device_type == "cuda":
             torch.cuda.manual_seed(seed)
+        for module in self._masking:
+            # SpeechBrain's light GRUs step through a table of dropout masks, and save no place in it.
+            module.drop_mask_cnt = random.randrange(module.N_drop_masks)
+        for module in self._frozen:
+            hold_statistics(module)
 
     def optimizers_step(self) -> None:
         """SpeechBrain's step, but with all groups clipped together, and one test for a gradient that is not finite."""
@@ -176,10 +212,27 @@ class Trainer(sb.Brain):
         norm = torch.nn.utils.clip_grad_norm_(self.modules.parameters(), limit)
         if self.scaler.is_enabled() or not self.skip_nonfinite_grads or norm.isfinite():
             self.scaler.step(self.optimizer)
+        else:
+            self._skipped += 1
+            if self._skipped > self.nonfinite_patience:
+                raise InputError(
+                    "training diverged, as the gradient is no longer finite: lower lr, or use fp32"
+                )
         self.scaler.update()
         self.optimizer.zero_grad(set_to_none=True)
         self.optimizer_step += 1
         self.bar.update(self.optimizer_step - self.bar.n)
+        if len(self._step_times) < _TIMED_STEPS.stop:
+            self._estimate_time()
+
+    def _estimate_time(self) -> None:
+        self._step_times.append(time.monotonic())
+        if len(self._step_times) == _TIMED_STEPS.stop and parallel.is_leader():
+            each = (self._step_times[-1] - self._step_times[_TIMED_STEPS.start - 1]) / len(_TIMED_STEPS)
+            if (minutes := each * (self.total_steps - self.optimizer_step) / 60) >= 2:
+                logger.info(
+                    "Training will take about %.0f more minutes, without validation and the test.", minutes
+                )
 
     def check_loss_isfinite(self, loss: Tensor) -> None:
         self.nonfinite_count += not loss.isfinite()
@@ -203,6 +256,10 @@ class Trainer(sb.Brain):
         self, epoch: int, train_loss: float, valid_loss: float, errors: ErrorCounts, too_short: int
     ) -> None:
         """Save a checkpoint, and the epoch's row of the log."""
+        if self._skipped:
+            logger.warning(
+                "Steps of epoch %d skipped for a gradient that is not finite: %d", epoch, self._skipped
+            )
         stage = self.curriculum.stage(epoch)
         row = {
             "epoch": epoch,

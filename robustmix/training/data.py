@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from robustmix import text
 from robustmix.corpus import AudioCache, Corpus, Utterance, open_corpus, screening
 from robustmix.corpus.leaks import shared_audio
-from robustmix.corpus.splits import by_voice, fraction_of, training_splits
+from robustmix.corpus.model import WHOLE
+from robustmix.corpus.splits import at_most, by_voice, fraction_of, training_splits
 from robustmix.errors import InputError, some
 from robustmix.settings import Settings
 
@@ -21,6 +22,7 @@ class Data:
     """`tokens` is the kind that the model outputs. `notes` say what was left out."""
 
     corpus: Corpus
+    test_corpus: Corpus
     train: list[Utterance]
     valid: list[Utterance]
     test: list[Utterance]
@@ -29,9 +31,17 @@ class Data:
     notes: tuple[str, ...]
     checksums: tuple[int, ...]
     """Of the splits that were decoded."""
+    taught_by: dict[str, object] | None = None
+    """In hardening, what stands in for transcripts."""
+    crop_s: float | None = None
+    """A network that imitates another needs no whole sentences, and learns from excerpts of this length."""
+    test_is_transcribed: bool = True
+    """If not, its text is what the original model hears in the clean audio."""
 
     def target(self, utterance: Utterance) -> str:
         """What the model should output."""
+        if self.tokens == "verbatim":
+            return utterance.text
         return (
             " ".join(utterance.phones)
             if self.tokens == "phone"
@@ -44,18 +54,36 @@ class Data:
         return replace(self, train=[u for u in self.train if u.id not in gone], notes=(*self.notes, *notes))
 
 
-def read_data(hparams: Settings) -> Data:
-    corpus = open_corpus(
-        hparams.data_folder,
-        lexicon=hparams.lexicon,
-        timings=hparams.timings,
-        timit_protocol=hparams.timit_protocol,
-    )
-    corpus.language = text.language_code(hparams.language) if hparams.language else corpus.language
+def open_data(data: str | None, hparams: Settings, untranscribed: bool = False) -> Corpus:
+    options = {key: hparams[key] for key in ("lexicon", "timings", "timit_protocol")}
+    return open_corpus(data, **options, untranscribed=untranscribed)
+
+
+def read_data(
+    hparams: Settings, corpus: Corpus | None = None, tested: Corpus | None = None, untranscribed: bool = False
+) -> Data:
+    """`corpus` and `tested` are `data_folder` and `test_folder`, if the caller has opened them."""
+    corpus = corpus or open_data(hparams.data_folder, hparams)
+    if hparams.test_folder:
+        tested = tested or open_data(hparams.test_folder, hparams)
+        # A corpus that calls itself a test set may be what the user has to train on.
+        own = {"train" if name == WHOLE else name: read for name, read in corpus.readers.items()}
+        own = own if own.keys() != {"test"} else {"train": own["test"]}
+        corpus = replace(corpus, readers=own | {"test": tested.test}, _read={})
+    tested = tested or corpus
+    for one, other in ((corpus, tested), (tested, corpus)):
+        one.language = (
+            text.language_code(hparams.language) if hparams.language else one.language or other.language
+        )
     splits, load = training_splits(corpus, hparams.valid_share), AudioCache()
-    train, valid, test = fraction_of(splits.train, hparams.train_fraction), splits.valid, splits.test
+    train, valid = fraction_of(splits.train, hparams.train_fraction), splits.valid
+    test = at_most(splits.test, hparams.test_minutes and 60 * hparams.test_minutes)
     notes: list[str] = []
     checksums: list[int] = []
+    if len(test) < len(splits.test):
+        notes.append(
+            f"Of {len(splits.test)} test utterances, {len(test)} are played: test_minutes sets how many."
+        )
     if hparams.debug:
         train, valid, test = _few(train, 10, 10), _few(valid, 3, 2), _few(test, 3, 2)
         notes.append("This is a debug run on a few utterances. Its figures mean nothing.")
@@ -63,7 +91,7 @@ def read_data(hparams: Settings) -> Data:
     def usable(utterances: list[Utterance]) -> list[Utterance]:
         screening.refuse_longer(utterances, LONGEST_S, "training")
         is_phone = hparams.tokens == "phone"
-        if not (labelled := [u for u in utterances if (u.phones if is_phone else u.text)]):
+        if not (labelled := [u for u in utterances if untranscribed or (u.phones if is_phone else u.text)]):
             fix = "phones: give --lexicon, or a phn column" if is_phone else "transcripts to train on"
             raise InputError(f"{corpus.name} has no {fix}")
         blank = {u.id for u in utterances} - {u.id for u in labelled}
@@ -96,7 +124,9 @@ def read_data(hparams: Settings) -> Data:
         notes.append(
             f"Validation speakers who are in training too, which flatters the validation error: {len(shared)}."
         )
-    return Data(corpus, train, valid, test, load, hparams.tokens, (*corpus.notes, *notes), tuple(checksums))
+    return Data(
+        corpus, tested, train, valid, test, load, hparams.tokens, (*corpus.notes, *notes), tuple(checksums)
+    )
 
 
 def _few(utterances: list[Utterance], speakers_of_a_sex: int, each: int) -> list[Utterance]:

@@ -1,5 +1,6 @@
 """What a training run measures at its end. It is planned, and so checked, before training starts."""
 
+import dataclasses
 import logging
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,6 +12,7 @@ from robustmix.corpus import Utterance
 from robustmix.corpus.leaks import shared_audio
 from robustmix.errors import InputError
 from robustmix.recognizers import Model, load_recognizer
+from robustmix.results.store import BY_CHANGE
 from robustmix.settings import Settings
 from robustmix.sweeps.curves import NOISES, SweepOptions, TalkersLacking
 from robustmix.sweeps.held_out import require_held_out, unheard
@@ -27,8 +29,8 @@ logger = logging.getLogger(__name__)
 class Evaluation:
     """The sweep's seed is always 0, so that runs with any training seed hear the same mixtures."""
 
-    def __init__(self, hparams: Settings, data: Data, augmentation: Augmentation) -> None:
-        self.hparams, is_phone = hparams, data.tokens == "phone"
+    def __init__(self, hparams: Settings, data: Data, augmentation: Augmentation | None = None) -> None:
+        self.hparams, self.data, is_phone = hparams, data, data.tokens == "phone"
         sweeps: Sequence[str] = hparams.sweeps or ("talkers", "noise", "phones")[: 2 + is_phone]
         self.phone_pairs = "phones" in sweeps
         if self.phone_pairs and not is_phone:
@@ -42,28 +44,36 @@ class Evaluation:
             sets=hparams.sets,
             level=hparams.level,
         )
-        self.general = self._loaded(hparams.init_from, "before fine-tuning") if hparams.init_from else None
+        before = None if hparams.teacher else "before fine-tuning"
+        self.general = self._loaded(hparams.init_from, before) if hparams.init_from else None
         try:
-            self.plan = Plan(data.corpus, [s for s in sweeps if s != "phones"], options, data.test, data.load)
+            self.plan = Plan(
+                data.test_corpus, [s for s in sweeps if s != "phones"], options, data.test, data.load
+            )
             if self.general:
                 self.plan = unheard(self.plan, [self.general])
                 require_held_out(self.plan, [self.general])
         except InputError as error:
-            fix = ": add them, or give --sweeps noise" if isinstance(error, TalkersLacking) else ""
+            fix = ": add speakers, or give --sweeps noise" if isinstance(error, TalkersLacking) else ""
             raise InputError(f"test split: {error}{fix}") from None
-        for _, tested in shared_audio(
-            _whole([*augmentation.noises, *augmentation.rooms]), _whole(self.plan.recordings)
-        ):
+        heard = [*augmentation.noises, *augmentation.rooms] if augmentation else []
+        for _, tested in shared_audio(_whole(heard), _whole(self.plan.recordings)) if heard else ():
             raise InputError(
                 f"{tested.path} would be both trained and tested on: keep train and test folders apart"
             )
         stand_in = Model("the model", lambda _: [], "phone" if is_phone else "word")
-        Judge(stand_in, data.test, data.corpus.language, False, hparams.normaliser)
+        Judge(stand_in, data.test, data.test_corpus.language, False, hparams.normaliser)
 
     def _loaded(self, folder: Path | str, name: str | None = None) -> Model:
-        return load_recognizer(
-            folder, name=name, device=self.hparams.device, precision=self.hparams.eval_precision
+        device, precision, language = (
+            self.hparams.device,
+            self.hparams.eval_precision,
+            self.data.test_corpus.language,
         )
+        model = load_recognizer(folder, name=name, device=device, precision=precision, language=language)
+        if self.data.test_is_transcribed:
+            return model
+        return dataclasses.replace(model, details=model.details | {BY_CHANGE: True})
 
     def run(self, folder: Path, command: str) -> None:
         """Sweep the exported model; after fine-tuning, the general model too, as the baseline."""

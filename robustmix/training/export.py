@@ -1,15 +1,18 @@
 """What a finished run leaves: the portable model, and beside it the record of its training."""
 
 import re
+import shutil
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from robustmix.corpus.marks import marks, recording_marks
+from robustmix.corpus.marks import Marks, marks, recording_marks
 from robustmix.decoding.ngram import NgramSearch
-from robustmix.files import read_json, write_json
+from robustmix.files import read_json, replacing, write_json
 from robustmix.identity import digest, rewriting
+from robustmix.models.pretrained import Pretrained
 from robustmix.recognizers.folder import (
     TRAINING_RECORD,
     find_model,
@@ -63,11 +66,11 @@ def export(
         recording_marks([*augmentation.noises, *augmentation.rooms]),
     ]
     speakers = {utterance.speaker for utterance in data.train} - {""}
-    if hparams.init_from:
-        general = find_model(Path(hparams.init_from))
+    if source := hparams.init_from or "":
+        general = Path(source.removeprefix("hf:")) if source.startswith("hf:") else find_model(Path(source))
         if (earlier := read_heard(general)) is not None:
             heard.append(earlier)
-        elif (general.parent / TRAINING_RECORD).exists():
+        elif general.is_dir() and (general.parent / TRAINING_RECORD).exists():
             speakers.update(read_json(general.parent / TRAINING_RECORD).get("training speakers", ()))
     record = {
         **facts,
@@ -77,6 +80,9 @@ def export(
         "notes": [*data.notes, *augmentation.notes],
         "training speakers": sorted(speakers),
     }
+    if isinstance(model.network, Pretrained):
+        _export_pretrained(folder, model.network, source.removeprefix("hf:"), np.concatenate(heard), record)
+        return
     with rewriting(folder, EXPORTED):
         save_model(
             folder / "model",
@@ -85,6 +91,26 @@ def export(
             np.concatenate(heard),
         )
         write_json(folder / TRAINING_RECORD, record | {"fingerprint": fingerprint(folder / "model")})
+
+
+def _export_pretrained(
+    folder: Path, network: Pretrained, source: str, heard: Marks, record: dict[str, Any]
+) -> None:
+    """Which files transformers writes is known only once it has."""
+    model = folder / "model"
+    with ExitStack() as claim:
+        with replacing(model) as partial:
+            network.save(partial, source)
+            files = sorted(path.name for path in partial.iterdir())
+            heard.tofile(partial / "heard.bin")
+            ours = [*files, "heard.bin"]
+            claim.enter_context(rewriting(folder, [TRAINING_RECORD, *(f"model/{name}" for name in ours)]))
+            if model.is_dir():
+                shutil.copytree(
+                    model, partial, True, lambda at, _: ours if Path(at) == model else (), dirs_exist_ok=True
+                )
+        contents = digest(*(model / name for name in files))
+        write_json(folder / TRAINING_RECORD, record | {"files": files, "fingerprint": contents})
 
 
 def add_language_model(folder: Path, lm: NgramSearch, data: Data, scorer: Scorer, device: str) -> None:

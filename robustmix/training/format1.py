@@ -18,7 +18,10 @@ from robustmix.training.augmentation import Augmentation
 from robustmix.training.hparams import named_optimizer
 from robustmix.training.schedules import WarmCosine
 
-_FIXED = "grad_accumulation_factor optimizer_step_limit remove_vector_weight_decay skip_nonfinite_grads eval_precision"
+_FIXED = (
+    "grad_accumulation_factor optimizer_step_limit remove_vector_weight_decay skip_nonfinite_grads eval_precision "
+    "steps_per_epoch crop_seconds"
+)
 
 
 def upgraded(
@@ -33,7 +36,14 @@ def upgraded(
     optimizer = named_optimizer(old["optimizer"], old["lr"], old["weight_decay"])
     new = wanted | {key: value for key, value in old.items() if key in wanted}
     new |= {key: getattr(Settings, key) for key in _FIXED.split()}
-    new |= {"modules": None, "wav_augment": None, "debug run": False, "recipe": "as released"}
+    new |= {
+        "modules": None,
+        "wav_augment": None,
+        "teacher": None,
+        "noise_only_share": None,
+        "debug run": False,
+        "recipe": "as released",
+    }
     new |= {
         "opt_class": describe(optimizer),
         "lr_annealing": describe(WarmCosine() if old["lr_schedule"] == "cosine" else None),

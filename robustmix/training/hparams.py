@@ -24,7 +24,7 @@ from robustmix.runs import Run, recipe_keys, top_level
 from robustmix.settings import KEYS, PARTS, Settings, converted
 from robustmix.training.muon import Muon
 from robustmix.training.precision import training_precision
-from robustmix.training.schedules import WarmCosine
+from robustmix.training.schedules import WarmCosine, sets_own_rate
 
 _SHORTHANDS = {"optimizer": "opt_class", "lr_schedule": "lr_annealing"}
 
@@ -64,8 +64,24 @@ def load_hparams(run: Run) -> Settings:
         import_module(name)
     if hparams.log_config:
         setup_logging(hparams.log_config)
+    scheduler = re.search(r"^lr_annealing:.*?(?=^\w|\Z)", text, re.DOTALL | re.MULTILINE)
+    if (
+        "lr" in run.overrides
+        and "lr_schedule" not in run.overrides
+        and scheduler
+        and "<lr>" not in scheduler[0]
+        and sets_own_rate(hparams.lr_annealing)
+    ):
+        raise InputError(
+            f"--lr would do nothing, as lr_annealing sets the rate: refer to <lr> there in {run.hparams_file}"
+        )
     hparams = _with_optimizer(hparams, run, in_file.keys() - referred, referred)
-    if hparams.init_from:
+    if hparams.init_from and hparams.init_from.startswith("hf:"):
+        if not hparams.teacher:
+            raise InputError(
+                f"{hparams.init_from} needs one of the files in hparams/pretrained, which harden picks"
+            )
+    elif hparams.init_from:
         tokens = read_json(find_model(Path(hparams.init_from)) / "model.json").get("tokens")
         hparams = dataclasses.replace(hparams, tokens=converted("tokens", tokens))
     return _on_this_machine(hparams)

@@ -1,6 +1,5 @@
 """A run's folder: the record of all that shapes its weights, which a resumed run must match."""
 
-import ast
 import json
 import zlib
 from collections.abc import Iterator
@@ -11,7 +10,7 @@ from typing import Any
 from torch import nn
 
 from robustmix import parallel
-from robustmix.files import read_json, read_text, write_json
+from robustmix.files import read_json, write_json
 from robustmix.identity import (
     check_settings,
     describe,
@@ -21,8 +20,10 @@ from robustmix.identity import (
     refuse_foreign,
     require_same,
     rewriting,
+    script_digest,
 )
 from robustmix.models.description import class_name, users_classes
+from robustmix.models.pretrained import Pretrained
 from robustmix.recognizers import folder as model_folder
 from robustmix.recognizers.transcriber import Transcriber
 from robustmix.results.report_files import refuse_foreign_report
@@ -40,9 +41,9 @@ _OUTPUTS = ("save", "model", "stock", "results.sqlite", model_folder.TRAINING_RE
 _PINNED = (
     "seed tokens freeze number_of_epochs batch_seconds max_grad_norm checkpoints_averaged augmented_share "
     "train_snr_db grad_accumulation_factor optimizer_step_limit remove_vector_weight_decay skip_nonfinite_grads "
-    "eval_precision"
+    "eval_precision steps_per_epoch crop_seconds"
 )
-_RELEASED_RECIPES = {"01af02dfa3a8c20e"}
+_RELEASED_RECIPES = {"d03fcbac969f6f5b"}
 """The digests of recipes/train.py as it has been released. All train alike, so one continues another's run."""
 
 
@@ -55,15 +56,18 @@ def run_identity(
     spans = [zlib.crc32(f"{u.speaker} {u.sex} {u.start} {u.channel} {u.phone_ends}".encode()) for u in heard]
     decoded = len(data.checksums) == 2
     modules = nn.ModuleList([network, *(hparams.modules or {}).values()])
-    code = recipe_digest(recipe)
+    code = script_digest(recipe)
     identity = {
         "format": FORMAT,
         **{key: hparams[key] for key in _PINNED.split()},
         "model": {"architecture": class_name(type(network)), **network.config},
         "modules": hparams.described.get("modules"),
         "code of the network": fingerprint(users_classes(modules)),
-        "init_from": hparams.init_from
-        and model_folder.fingerprint(model_folder.find_model(Path(hparams.init_from))),
+        "teacher": data.taught_by,
+        "noise_only_share": hparams.noise_only_share or None,
+        "init_from": None
+        if isinstance(network, Pretrained)
+        else hparams.init_from and model_folder.fingerprint(model_folder.find_model(Path(hparams.init_from))),
         "training data": digest(rows, list(data.checksums)),
         "set of speakers and spans": digest(spans, len(data.valid)),
         "training audio": None if decoded else recordings_digest(list(dict.fromkeys(u.path for u in heard))),
@@ -88,11 +92,6 @@ def run_identity(
     return json.loads(json.dumps(identity))
 
 
-def recipe_digest(recipe: Path) -> str:
-    """Of its code, without comments or layout."""
-    return digest(ast.unparse(ast.parse(read_text(recipe))))
-
-
 class RunFolder:
     """Making one checks that the folder is free, or holds this very run. Nothing is written until it is claimed."""
 
@@ -115,6 +114,13 @@ class RunFolder:
             log = Path(getattr(hparams.train_logger, "save_file", None) or self.path / LOG)
             check_settings(self._record, self.identity, (*_OUTPUTS, *[log.name] * (log.parent == self.path)))
         refuse_foreign_report(self.path)
+        if hparams.teacher and (record := model_folder.training_record(self.path / "model")):
+            # Until a model is exported the limit may be raised, as it only chooses among checkpoints.
+            require_same(
+                self.path,
+                {"max_clean_loss": record["max_clean_loss"]},
+                {"max_clean_loss": hparams.max_clean_loss},
+            )
         if not self.finished:
             training_precision(self.precision, str(hparams.device))
             refuse_foreign(self.path, [LOG, *EXPORTED], self._known)
@@ -122,10 +128,7 @@ class RunFolder:
     @property
     def finished(self) -> bool:
         """Whether the folder holds the model that this run exported."""
-        record, model = self.path / model_folder.TRAINING_RECORD, self.path / "model"
-        if not (record.exists() and (model / "model.json").exists()):
-            return False
-        return read_json(record).get("fingerprint") == model_folder.fingerprint(model)
+        return model_folder.training_record(self.path / "model") is not None
 
     @property
     def _known(self) -> list[str]:
