@@ -1,6 +1,7 @@
 """The robustmix command. Nothing heavy is imported until the arguments have been read."""
 
 import json
+import os
 import runpy
 import shlex
 import sys
@@ -20,6 +21,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments and arguments[0] in ("train", "study"):
         return _recipe(arguments[0], arguments[1:])
     if arguments[:1] == ["harden"]:
+        # Large tensors then take huge pages, which saves an eighth of a step on a CPU. torch reads it once.
+        os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
         translated: list[str] = []
         return guarded(lambda: translated.extend(_as_training(arguments))) or _recipe("train", translated)
     return guarded(lambda: _run(arguments))

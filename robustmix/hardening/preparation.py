@@ -28,6 +28,8 @@ from robustmix.training.transfer import freeze
 
 _VALID_S = 180
 _PROBED = 12
+_REPEATS = 3
+"""Times that each of a teacher's transcripts is learnt, since making one costs as much as learning it."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,8 @@ def prepare(hparams: Settings) -> tuple[Data, Transcriber, Teaching]:
     if not learns_text:
         data = replace(data, crop_s=hparams.crop_seconds)
     else:
-        train, doubts = teacher.labelled(at_most(data.train, _reached_s(hparams)), "training")
+        reached = at_most(data.train, _reached_s(hparams, 1 if has_text else _REPEATS))
+        train, doubts = teacher.labelled(reached, "training")
         if whisper:
             whisper.settle_language([data.load(utterance) for utterance in probed])
             train = (teacher if itself else hearing(source)).styled(train)
@@ -113,10 +116,11 @@ def _transcribed(utterances: Sequence[Utterance]) -> bool:
     return sum(bool(utterance.text) for utterance in utterances) > len(utterances) / 2
 
 
-def _reached_s(hparams: Settings) -> float | None:
-    """The most speech that training will get to."""
+def _reached_s(hparams: Settings, repeats: int) -> float | None:
+    """The most speech that training will get to that many times."""
     steps = hparams.steps_per_epoch and hparams.steps_per_epoch * hparams.number_of_epochs
-    return steps and steps * hparams.grad_accumulation_factor * hparams.batch_seconds * parallel.size()
+    step_s = hparams.grad_accumulation_factor * hparams.batch_seconds * parallel.size()
+    return steps and steps * step_s / repeats
 
 
 def _with_test_references(data: Data, original: Callable[[], Teacher]) -> Data:
