@@ -2,7 +2,7 @@
 """The baseline for `robustmix harden`: a plain loop of transformers and audiomentations, on true transcripts.
 
 It gets the same noise, rooms, talkers, ratios and precision, and stops after the given CPU time. robustmix only
-lists the corpus. Needs `pip install ".[benchmark,hf]"`.
+lists the corpus and picks the precision. Needs `pip install ".[benchmark,hf]"`.
 """
 
 import argparse
@@ -19,6 +19,7 @@ import torch
 import transformers
 
 import robustmix
+from robustmix.tensors import computes_bfloat16
 
 RATE = 16_000
 
@@ -67,7 +68,7 @@ def main() -> None:
         tokens = processor.tokenizer(texts, padding=True, return_attention_mask=True, return_tensors="pt")
         # Whisper puts the first token back itself.
         labels = tokens.input_ids.masked_fill(tokens.attention_mask == 0, -100)[:, is_whisper:]
-        with torch.autocast("cpu", torch.bfloat16):
+        with torch.autocast("cpu", torch.bfloat16, enabled=computes_bfloat16("cpu")):
             model(**inputs, labels=labels).loss.backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1)
         optimiser.param_groups[0]["lr"] = (

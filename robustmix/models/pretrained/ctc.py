@@ -12,7 +12,6 @@ from robustmix.models.pretrained.base import Pretrained, relative_error
 from robustmix.tensors import within
 
 _FRAME = 320
-_TEXT_WEIGHT = 0.1
 
 
 class Letters:
@@ -145,4 +144,4 @@ class PretrainedCTC(Pretrained):
     def imitation(self, output: Output, lesson: Output, tokens: Tensor, token_counts: Tensor) -> Tensor:
         spoken = within(lesson.frames.to(output.encoded.device), output.encoded.shape[1])
         loss = relative_error(output.encoded[spoken], lesson.encoded[spoken])
-        return loss + _TEXT_WEIGHT * self.loss(output, tokens, token_counts) if self.learns_text else loss
+        return loss + self.loss(output, tokens, token_counts) if self.learns_text else loss
