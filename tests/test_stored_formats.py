@@ -9,7 +9,7 @@ import pytest
 import soundfile
 
 import robustmix
-from helpers import RATE, ROOT, loudest, make_corpus, noise, say, tone
+from helpers import RATE, ROOT, WORDS, loudest, make_corpus, noise, say, tone
 from robustmix import InputError
 from robustmix.recognizers import Model
 from robustmix.sweeps.plan import Plan, SweepOptions
@@ -129,3 +129,10 @@ def test_old_mixtures_are_scored_and_not_added_to(released):
     with pytest.raises(InputError, match="use another output folder"):
         robustmix.mix("noise", "data", "mixed", noise="rumble", snr=10 / 3)
     assert not gone.exists()
+
+
+def test_a_hardened_run_of_format_2_opens_with_its_name_and_its_marks():
+    pytest.importorskip("transformers")
+    model = robustmix.load_recognizer(STORED.with_name("format2") / "hardened", device="cpu")
+    assert (model.name, len(model.heard)) == ("untrained0 hardened clean hardened", 119)
+    assert model([say(list(WORDS)[:4])])[0].lower().split() == list(WORDS)[:4]
