@@ -16,7 +16,11 @@ from safetensors.torch import load_file
 import robustmix
 from helpers import RATE, WORDS, make_corpus, noise, run, say, two_processes
 from robustmix import hardening
+from robustmix.hardening.recordings import open_recordings
 from robustmix.hardening.teacher import in_style_of, is_doubtful
+from robustmix.runs import plan_runs, split_arguments
+from robustmix.training.data import read_data
+from robustmix.training.hparams import load_hparams
 
 tf = pytest.importorskip("transformers")
 import tiny_transformers as tiny  # noqa: E402
@@ -179,20 +183,89 @@ def test_two_processes_train_lora_with_checkpointing_and_accumulation(general, r
     )
 
 
-def test_one_long_recording_is_enough_and_the_report_speaks_of_change(general, tmp_path, capsys):
-    rng = np.random.default_rng(3)
-    sentences = [say(rng.choice(list(WORDS), 6, replace=False), rng.uniform(0.05, 0.3)) for _ in range(72)]
-    talk = np.concatenate([part for one in sentences for part in (one, np.zeros(35_000, np.float32))])
-    soundfile.write(tmp_path / "talk.flac", talk + noise(len(talk), 1e-3), RATE)
-    assert (
-        run(command(general, tmp_path / "talk.flac", tmp_path / "out", f"{SHORT} --max_clean_loss 30")) == 0
-    )
-    shown = capsys.readouterr().out + (tmp_path / "out" / "model" / "README.md").read_text()
-    assert "no error rate" in shown and "word change" in shown and "WER" not in shown
-    assert "say nothing of others" in shown
-    found = rates(tmp_path / "out")
+def talk(path, sentences, seed):
+    """Sentences with long pauses between them: 3.4 s for each."""
+    rng = np.random.default_rng(seed)
+    said = [say(rng.choice(list(WORDS), 6, replace=False), rng.uniform(0.05, 0.3)) for _ in range(sentences)]
+    sound = np.concatenate([part for one in said for part in (one, np.zeros(35_000, np.float32))])
+    path.parent.mkdir(parents=True, exist_ok=True)
+    soundfile.write(path, sound + noise(len(sound), 1e-3), RATE)
+    return path
+
+
+def test_one_long_recording_is_enough_and_the_report_speaks_of_change(general, other, tmp_path, capsys):
+    recording, out = talk(tmp_path / "talk.flac", 72, 3), tmp_path / "out"
+    assert run(command(general, recording, out, f"{SHORT} --max_clean_loss 30 --test_minutes 0.17")) == 0
+    for shown in (capsys.readouterr().out, (out / "model" / "README.md").read_text()):
+        assert "no error rate" in shown and "word change" in shown.lower() and "WER" not in shown
+        assert "say nothing of others" in shown
+    found = rates(out)
     assert found.before["clean"] == 0 and found.after["white"] < found.before["white"]
-    assert "talker" in found.index
+    assert "talker" in found.index and "are played" in (out / "report.html").read_text()
+
+    robustmix.sweep("noise", out, other, tmp_path / "larger", noise=["white"], snr=[20])
+    page = (tmp_path / "larger" / "report.html").read_text()
+    assert "are played" not in page and "stretches" not in page
+
+    shutil.copy(recording, tmp_path / "renamed.flac")
+    for rows in ("renamed.flac,,,aa", "renamed.flac,100,104,aa"):
+        (tmp_path / "same.csv").write_text(f"wav,start_s,stop_s,wrd\n{rows}\n")
+        with pytest.raises(robustmix.InputError, match="trained or chosen on every"):
+            robustmix.sweep("noise", out, tmp_path / "same.csv", tmp_path / "leaked", noise=["white"])
+
+
+def divided(data, options=""):
+    line = f"pretrained/ctc --init_from hf:any --data_folder {data} {options}"
+    hparams = load_hparams(plan_runs(*split_arguments(line.split()))[0][0])
+    return read_data(hparams, *open_recordings(hparams), untranscribed=True)
+
+
+def test_long_recordings_are_told_apart_by_their_sound_and_their_speakers(tmp_path):
+    for index in range(3):
+        talk(tmp_path / "ours" / f"call{index}.wav", 15, index)
+        talk(tmp_path / "theirs" / f"call{index}.wav", 10, 10 + index)
+    assert divided(tmp_path / "ours", f"--test_folder {tmp_path}/theirs").test
+
+    shutil.copy(tmp_path / "ours" / "call1.wav", tmp_path / "theirs" / "copy.wav")
+    (tmp_path / "theirs" / "copy.txt").write_text("aa iy")
+    with pytest.raises(robustmix.InputError, match=r"the same audio .*: copy"):
+        divided(tmp_path / "ours", f"--test_folder {tmp_path}/theirs")
+
+    talk(tmp_path / "few" / "ann" / "first.wav", 45, 20)
+    talk(tmp_path / "again" / "ann" / "second.wav", 5, 21)
+    with pytest.raises(robustmix.InputError, match="speaker ann in both"):
+        divided(tmp_path / "few", f"--test_folder {tmp_path}/again")
+
+
+def test_without_a_training_split_the_test_split_stays_the_test(client, tmp_path):
+    shutil.copytree(client.parent, tmp_path, dirs_exist_ok=True)
+    rows = pd.read_csv(tmp_path / client.name)
+    (tmp_path / client.name).unlink()
+    held = rows.spk_id.isin(["s1"])
+    rows[held].to_csv(tmp_path / "test.csv", index=False)
+    rows[~held].to_csv(tmp_path / "dev.csv", index=False)
+    data = divided(tmp_path)
+    assert {u.id for u in data.test} == set(rows.ID[held])
+    assert {u.id for u in data.train + data.valid} == set(rows.ID[~held])
+
+
+@pytest.mark.parametrize("columns", [["wav", "spk_id"], ["duration", "sex"]])
+def test_a_spreadsheet_needs_no_transcripts_and_an_unrelated_one_is_no_manifest(
+    columns, client, recordings, tmp_path
+):
+    shutil.copytree(recordings, tmp_path, dirs_exist_ok=True)
+    pd.read_csv(client).reindex(columns=columns).to_csv(tmp_path / "log.csv", index=False)
+    data = divided(tmp_path)
+    found = data.train + data.valid + data.test
+    assert len(found) >= 70 and len({u.voice for u in found}) == (12 if "spk_id" in columns else len(found))
+
+
+def test_a_lone_test_speaker_is_tested_in_noise(general, recordings, other, tmp_path):
+    rows = pd.read_csv(other).query("spk_id == 't0'")
+    rows.assign(wav=[other.parent / name for name in rows.wav]).to_csv(tmp_path / "one.csv", index=False)
+    line = command(general, recordings, tmp_path / "out", f"{SHORT} --test {tmp_path}/one.csv")
+    assert run(line) == 0
+    assert {name for name in rates(tmp_path / "out").index if "clean" not in name} == {"white"}
 
 
 def wayward(arrays):

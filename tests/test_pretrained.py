@@ -86,6 +86,26 @@ def test_a_ctc_network_learns_a_letter_and_is_saved_as_it_was_trained(make, lang
         assert robustmix.load_recognizer(f"hf:{tmp_path / 'saved'}", language=named)(SOUNDS) == after
 
 
+def test_a_saved_mms_claims_only_the_language_that_it_has(tmp_path):
+    source = tiny.mms(tmp_path / "source")
+    wrapped(PretrainedCTC, source, "fi").save(tmp_path / "saved", str(source))
+    with pytest.raises(robustmix.InputError, match="has no language en: it knows fin"):
+        robustmix.load_recognizer(f"hf:{tmp_path / 'saved'}", language="en")
+
+
+def test_a_language_model_is_saved_too_and_learns_of_new_letters(tmp_path):
+    source = kin("Wav2Vec2")(tmp_path / "source")
+    labels = ["", "<s>", "</s>", "⁇", " ", *"abcdefgh"]
+    (source / "alphabet.json").write_text(json.dumps({"labels": labels, "is_bpe": False}))
+    (source / "language_model").mkdir()
+    (source / "language_model" / "3gram.bin").write_text("counts")
+    network = wrapped(PretrainedCTC, source)
+    network.start(["ñ a"], torch.float32)
+    network.save(saved := tmp_path / "saved", str(source))
+    assert (saved / "language_model" / "3gram.bin").read_text() == "counts"
+    assert json.loads((saved / "alphabet.json").read_text()) == {"labels": [*labels, "ñ"], "is_bpe": False}
+
+
 def test_imitation_costs_nothing_on_clean_audio_and_ignores_padding(tmp_path):
     network = wrapped(PretrainedCTC, tiny.wav2vec2_bert(tmp_path))
     clean, lengths = padded(SOUNDS)
@@ -131,13 +151,11 @@ def test_whisper_packs_speech_and_keeps_noise_apart(tmp_path):
 def test_a_whisper_run_leaves_its_decoder_and_its_settings(training_tones, tmp_path, monkeypatch):
     source = tiny.whisper(tmp_path / "source", begin_suppress_tokens=[0, 51])
     # A random decoder cannot get better.
-    monkeypatch.setattr(hardening, "keep_harmless", lambda *_: {})
+    monkeypatch.setattr(hardening, "keep_harmless", lambda *_: {"steps": 3})
     monkeypatch.setattr(type(tf.AutoTokenizer.from_pretrained(source)), "encode", lambda *_, **__: [1, 2, 3])
     quick = "--number_of_epochs 1 --steps_per_epoch 3 --batch_seconds 4 --noise_only_share 0.3 --sweeps noise --snr 0"
-    assert (
-        run(f"harden hf:{source} --data {training_tones} --out {tmp_path}/out {quick} --test_minutes 0.1")
-        == 0
-    )
+    quick += " --test_minutes 0.1 --language fi"
+    assert run(f"harden hf:{source} --data {training_tones} --out {tmp_path}/out {quick}") == 0
     old, new = (tf.AutoModelForSpeechSeq2Seq.from_pretrained(f) for f in (source, tmp_path / "out" / "model"))
     changed = {name for name, weight in new.state_dict().items() if not weight.equal(old.state_dict()[name])}
     assert changed and all(name.startswith("model.encoder.") for name in changed)
@@ -145,6 +163,8 @@ def test_a_whisper_run_leaves_its_decoder_and_its_settings(training_tones, tmp_p
         json.loads((f / "generation_config.json").read_text()) for f in (source, tmp_path / "out" / "model")
     )
     assert after == before | {"begin_suppress_tokens": [0]}
+    card = (tmp_path / "out" / "model" / "README.md").read_text()
+    assert '`generate_kwargs={"num_beams": 1, "language": "fi"}`' in card
 
 
 @pytest.fixture

@@ -182,7 +182,7 @@ def _read(source: Path, root: Path, notes: list[str], untranscribed: bool) -> li
         return check(_in_folder(source, root, notes, untranscribed), notes)
     if untranscribed and source.name.lower().endswith(audio.SUFFIXES):
         return check(folder.untranscribed_sides(source, Path(source.name)), notes)
-    return check(_in_file(source), notes)
+    return check(_in_file(source, untranscribed), notes)
 
 
 def _in_folder(place: Path, root: Path, notes: list[str], untranscribed: bool) -> Iterable[Entry]:
@@ -196,10 +196,11 @@ def _in_folder(place: Path, root: Path, notes: list[str], untranscribed: bool) -
         notes += not_read([path.name for path in lists], "each recording has a text file")
         return plain.read(notes)
     tables = sorted(place.glob("[!.]*.[cCtT][sS][vV]"))
+    tables = list(filter(manifest.is_about_speech, tables)) if untranscribed else tables
     if not lists and (len(tables) != 1 or any(plain.texts.values())):
         return plain.read(notes, untranscribed)
     first, *others = lists or tables
-    entries = list(_in_file(first))
+    entries = list(_in_file(first, untranscribed))
     if first.parent != place:
         entries = [entry for entry in entries if Path(os.path.normpath(entry.path)).is_relative_to(place)]
     listed = {os.path.normpath(entry.path) for entry in entries}
@@ -209,13 +210,13 @@ def _in_folder(place: Path, root: Path, notes: list[str], untranscribed: bool) -
     return entries
 
 
-def _in_file(path: Path) -> Iterable[Entry]:
+def _in_file(path: Path, untranscribed: bool) -> Iterable[Entry]:
     if path.suffix.lower() == ".parquet":
         raise InputError(f"{path} is Parquet: save it as metadata.csv beside the audio files")
     if path.name.lower().endswith(audio.SUFFIXES):
         raise InputError(f"{path} is a recording, not a corpus: give a manifest or a folder")
     if not path.name.lower().endswith(_JSON):
-        return manifest.read_csv(path)
+        return manifest.read_csv(path, untranscribed)
     items = json_items(path)
     for place, item in items:
         if not isinstance(item, dict):
@@ -226,12 +227,12 @@ def _in_file(path: Path) -> Iterable[Entry]:
     if "audio_filepath" in keys:
         return nemo.read(path, items)
     if manifest.holds_a_row(items[0][1]):
-        return manifest.read_objects(path, items)
+        return manifest.read_objects(path, items, untranscribed)
     if keys & {"recording_id", "supervisions", "sources", "tracks"}:
         return lhotse.read(path, items)
     if len(items) > 1:
         raise InputError(f"{items[0][0]} names no audio file, as a wav, file_name or audio_filepath would")
-    return manifest.read_json(path, items[0][1])
+    return manifest.read_json(path, items[0][1], untranscribed)
 
 
 def facts(corpus: Corpus) -> dict[str, object]:

@@ -4,12 +4,19 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from itertools import compress
 
 import numpy as np
 
-from robustmix.audio import Samples
-from robustmix.corpus.marks import LENGTH_SLACK, copies, marks
+from robustmix import audio
+from robustmix.audio import SAMPLE_RATE, Samples
+from robustmix.corpus.marks import LENGTH_SLACK, OPENING_S, Marks, copies, marks
 from robustmix.corpus.model import Utterance
+
+LONG_S = 30
+"""A longer recording is learnt in pieces."""
+PIECE_OF = "piece of"
+"""The column of a piece that names the recording it was cut from."""
 
 _MOST_DECODED_S = 5 * 3600
 
@@ -34,6 +41,32 @@ def shared_audio(
         *found.items(),
         *((u, held[index]) for u, index in zip(suspects, matches, strict=True) if index >= 0),
     ]
+
+
+def uncut_marks(utterances: Sequence[Utterance]) -> Marks:
+    """Marks of the recordings that pieces among `utterances` were cut from. No piece's own mark would match those."""
+    return marks(map(Utterance.load, _openings([u for u in utterances if PIECE_OF in u.columns]).values()))
+
+
+def within_marked(
+    utterances: Sequence[Utterance], among: Marks, load: Callable[[Utterance], Samples] = Utterance.load
+) -> list[Utterance]:
+    """Those that are all or a span of a recording whose `uncut_marks` are in `among`."""
+    if not (among["length"] > LONG_S * SAMPLE_RATE).any():
+        return []
+    suspects = [u for u in utterances if PIECE_OF not in u.columns]
+    openings = _openings([u for u in suspects if u.start or u.duration_s > LONG_S])
+    found = set(compress(openings, copies(marks(map(load, openings.values())), among) >= 0))
+    return [u for u in suspects if (u.path, u.channel) in found]
+
+
+def _openings(utterances: Sequence[Utterance]) -> dict[tuple[str, int | None], Utterance]:
+    """The first minute of each file and channel."""
+    found = {}
+    for path, channel in dict.fromkeys((u.path, u.channel) for u in utterances):
+        frames, rate, _ = audio.probe(path)
+        found[path, channel] = Utterance(path, path, 0, min(frames, OPENING_S * rate), rate, channel=channel)
+    return found
 
 
 def _letters(text: str) -> str:

@@ -4,6 +4,7 @@ import json
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from itertools import chain, islice, starmap
 from operator import itemgetter
@@ -58,10 +59,12 @@ Items = Sequence[tuple[str, Mapping[str, Any]]]
 class _Layout:
     """What each of a manifest's columns means. `first_rows` show the unit of a span that names none."""
 
-    def __init__(self, path: Path, header: Sequence[str], first_rows: Sequence[Sequence[str]]) -> None:
+    def __init__(
+        self, path: Path, header: Sequence[str], first_rows: Sequence[Sequence[str]], untranscribed: bool
+    ) -> None:
         names = [header_name(name) for name in header]
         self._folder, found = path.parent, positions(names, _COLUMNS)
-        if "wrd" not in found and "phn" not in found:
+        if not (untranscribed or "wrd" in found or "phn" in found):
             raise InputError(f"{path} has no transcripts: add a wrd column")
         self._span = spans.Columns(path, names, first_rows)
         self._span.check_pace(path, first_rows, found.get("wrd", -1))
@@ -94,9 +97,17 @@ def table(path: Path) -> Table:
     return Table(path, _COLUMNS, ["wav", "wrd"], ["wav", "phn"], ["wav"])
 
 
-def read_csv(path: Path) -> Iterable[Entry]:
+def is_about_speech(path: Path) -> bool:
+    """Whether a spreadsheet has a column of audio files or of transcripts."""
+    with suppress(InputError):
+        return bool(Table(path, _COLUMNS, ["wav"], ["wrd"]).found)
+    return False
+
+
+def read_csv(path: Path, untranscribed: bool = False) -> Iterable[Entry]:
     rows = table(path)
-    layout = _Layout(path, rows.header, [cells for _, cells in islice(rows, _ROWS_THAT_SHOW_THE_UNIT)])
+    first_rows = [cells for _, cells in islice(rows, _ROWS_THAT_SHOW_THE_UNIT)]
+    layout = _Layout(path, rows.header, first_rows, untranscribed)
     entries = (layout.entry(place, cells) for place, cells in rows)
     return entries if "ID" in rows.found else _named(list(entries), path.parent)
 
@@ -106,23 +117,23 @@ def holds_a_row(item: Mapping[str, Any]) -> bool:
     return any(header_name(key) in _COLUMNS["wav"] and isinstance(value, str) for key, value in item.items())
 
 
-def read_json(path: Path, items: Mapping[str, Any]) -> Iterator[Entry]:
+def read_json(path: Path, items: Mapping[str, Any], untranscribed: bool = False) -> Iterator[Entry]:
     """SpeechBrain's mapping from IDs to utterances."""
     placed = [(f"{path}, entry {key}", item) for key, item in items.items()]
     for place, item in placed:
         if not isinstance(item, dict):
             raise InputError(f"{place} is not an object with a wav and a transcript")
-    for key, entry in zip(items, objects(path, placed), strict=True):
+    for key, entry in zip(items, objects(path, placed, untranscribed), strict=True):
         entry.id = key
         yield entry
 
 
-def read_objects(path: Path, items: Items) -> list[Entry]:
-    entries = list(objects(path, items))
+def read_objects(path: Path, items: Items, untranscribed: bool = False) -> list[Entry]:
+    entries = list(objects(path, items, untranscribed))
     return entries if any(entry.id for entry in entries) else _named(entries, path.parent)
 
 
-def objects(path: Path, items: Items) -> Iterator[Entry]:
+def objects(path: Path, items: Items, untranscribed: bool = False) -> Iterator[Entry]:
     """JSON objects as the rows of one table, in which a key that an object lacks is an empty cell."""
     rows = [_flat(place, item) for place, item in items]
     header = list(dict.fromkeys(chain.from_iterable(rows)))
@@ -130,7 +141,7 @@ def objects(path: Path, items: Items) -> Iterator[Entry]:
     def cells(row: Mapping[str, str]) -> list[str]:
         return [row.get(name, "") for name in header]
 
-    layout = _Layout(path, header, [cells(row) for row in rows[:_ROWS_THAT_SHOW_THE_UNIT]])
+    layout = _Layout(path, header, [cells(row) for row in rows[:_ROWS_THAT_SHOW_THE_UNIT]], untranscribed)
     return (layout.entry(place, cells(row)) for (place, _), row in zip(items, rows, strict=True))
 
 

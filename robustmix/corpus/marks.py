@@ -18,7 +18,7 @@ LENGTH_SLACK = 4
 """Samples by which resampling may change a length."""
 _UNLIKE = 0.02
 """Two unrelated sketches correlate this close to 1 less than once in 10¹¹ pairs; a copy with 14 dB of noise does."""
-_OPENING_S = 60
+OPENING_S = 60
 _DIRECT_SOUND = 64
 """A room's response may have nearly all of its power in this many samples, which tell no room from another."""
 _SIGNS = np.where(np.arange(1 << 16, dtype=np.int64) ** 3 % 65521 % 2, 1, -1).astype(np.float32)
@@ -39,7 +39,7 @@ def marked_recordings(paths: Sequence[Path], among: Marks) -> Iterator[Path]:
     suspects = []
     for path in paths:
         frames, rate, _ = audio.probe(path)
-        length = min(frames / rate, _OPENING_S) * SAMPLE_RATE
+        length = min(frames / rate, OPENING_S) * SAMPLE_RATE
         if np.ptp(lengths.searchsorted([length - LENGTH_SLACK - 1, length + LENGTH_SLACK + 1])):
             suspects.append(path)
     for path, index in zip(suspects, copies(recording_marks(suspects), among), strict=True):
@@ -52,7 +52,7 @@ def marked_recordings(paths: Sequence[Path], among: Marks) -> Iterator[Path]:
 
 def _opening(path: Path) -> Samples:
     frames, rate, _ = audio.probe(path)
-    return audio.read(path, 0, min(frames, _OPENING_S * rate), channel=0)
+    return audio.read(path, 0, min(frames, OPENING_S * rate), channel=0)
 
 
 def _mark(samples: Samples) -> tuple[int, NDArray[np.int8]]:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from robustmix.corpus.leaks import PIECE_OF
 from robustmix.corpus.model import WHOLE, Corpus, Utterance
 from robustmix.errors import InputError, some
 from robustmix.seeding import stable_hash
@@ -52,13 +53,20 @@ def training_splits(corpus: Corpus, valid_share: float = 0.08, test_share: float
             )
         train, made[name] = hold_out(train, share, at_least)
     for name, other in (("training", train), ("validation", made["valid"])):
-        if shared := sorted(_speakers(other) & _speakers(made["test"])):
-            raise InputError(f"{corpus.name} has {some(shared, 3)} in both its {name} and test splits")
+        require_other_speakers(corpus, name, other, made["test"])
     return Splits(train, made["valid"], made["test"])
 
 
+def require_other_speakers(
+    corpus: Corpus, split: str, heard: Sequence[Utterance], tested: Sequence[Utterance]
+) -> None:
+    if shared := sorted(_speakers(heard) & _speakers(tested)):
+        raise InputError(f"{corpus.name} has {some(shared, 3)} in both its {split} and test splits")
+
+
 def _speakers(utterances: Sequence[Utterance]) -> set[str]:
-    return {f"speaker {u.speaker}" for u in utterances if u.speaker}
+    """A label that is only a recording's name says nothing of a recording of that name elsewhere."""
+    return {f"speaker {u.speaker}" for u in utterances if u.voice not in (u.id, u.columns.get(PIECE_OF))}
 
 
 def at_most(utterances: Sequence[Utterance], seconds: float | None) -> list[Utterance]:

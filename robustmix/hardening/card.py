@@ -2,10 +2,13 @@
 
 import json
 import math
+import re
 from pathlib import Path
+from typing import Any
 
 from robustmix.errors import InputError
 from robustmix.files import write_text
+from robustmix.hardening.recordings import SAME_VOICES
 from robustmix.identity import refuse_foreign, rewriting
 from robustmix.report import wording
 from robustmix.report.blocks import level
@@ -36,18 +39,31 @@ def write_card(folder: Path, source: str, results: Results) -> None:
     measure = str(wording.measure(analysis, after))
     about = [
         f"{measure[0].upper()}{measure[1:]} in percent, with any 95% interval over speakers.",
-        "The test had no transcripts: a change is a difference from the original model's output for the clean audio."
+        "There were no transcripts: a change from the original model's output for the clean audio is no error rate."
         * bool(facts.get(BY_CHANGE)),
         "FM is a female talker with a male one behind her." * ("FM" in analysis.curves()),
         "The speech is synthetic." * any(found["synthetic"] for found in results.about),
+        SAME_VOICES * (SAME_VOICES in results.notes),
+        *(f"{key.capitalize()}: {facts[key]}." for key in ("decoding", "language") if facts.get(key)),
     ]
+    if "multilingual" in facts["model"]:
+        about.append(_whispers_settings(facts))
     lines = [
         *("---", *head, "---", "", f"# {after}", ""),
-        f"Trained by robustmix to bear a second talker and noise, on {facts['training hours']:g} hours of speech. "
-        "The original model's licence applies.",
+        f"Trained by robustmix to bear a second talker and noise, in {facts['steps']:,} steps on speech drawn from "
+        f"{facts['training hours']:g} hours. The original model's licence applies.",
         *("", " ".join(filter(None, about)), ""),
         *("| Condition | Level | Original | Hardened |", "|---|---|---|---|"),
         *(f"| {' | '.join(cell.replace('|', '/') for cell in row)} |" for row in rows),
     ]
     with rewriting(folder, [_CARD]):
         write_text(folder / _CARD, "\n".join(lines) + "\n")
+
+
+def _whispers_settings(facts: dict[str, Any]) -> str:
+    """transformers' pipeline would detect the language, and search with five beams."""
+    beams = re.match(r"beam search of (\d+)", facts["decoding"])
+    settings: dict[str, Any] = {"num_beams": int(beams[1]) if beams else 1}
+    if facts["model"]["multilingual"] and facts["language"] != "detected":
+        settings["language"] = facts["language"]
+    return f"A pipeline of transformers needs `generate_kwargs={json.dumps(settings)}` to give these figures."

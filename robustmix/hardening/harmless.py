@@ -81,4 +81,4 @@ def keep_harmless(brain: Trainer, teaching: Teaching, data: Data, run: Run) -> d
     blend(chosen["share kept"])
     stem, name = run.hparams_file.stem, f"{teaching.original.rpartition('/')[2]} hardened"
     names = {"name": name + run.name.removeprefix(stem), "group": name + run.group.removeprefix(stem)}
-    return names | {"max_clean_loss": limit, "validation": chosen}
+    return names | {"steps": brain.optimizer_step, "max_clean_loss": limit, "validation": chosen}

@@ -11,7 +11,7 @@ from robustmix import parallel
 from robustmix.corpus import Utterance, screening
 from robustmix.corpus.splits import at_most
 from robustmix.errors import InputError
-from robustmix.hardening.recordings import open_recordings
+from robustmix.hardening.recordings import SAME_VOICES, open_recordings
 from robustmix.hardening.teacher import Teacher
 from robustmix.identity import spread
 from robustmix.models.pretrained import Pretrained, PretrainedCTC, PretrainedWhisper
@@ -91,7 +91,7 @@ def prepare(hparams: Settings) -> tuple[Data, Transcriber, Teaching]:
         data,
         valid=valid,
         tokens="verbatim" if whisper else data.tokens,
-        notes=(*data.notes, *notes),
+        notes=tuple(note for note in (*data.notes, *notes) if note != SAME_VOICES),
         taught_by={"teacher": teacher.model.fingerprint, "imitation": bool(network), "text": learns_text},
     )
     pupil, imitated = (
@@ -127,9 +127,9 @@ def _with_test_references(data: Data, original: Callable[[], Teacher]) -> Data:
     """A test is scored against transcripts or against the original's output, and never against some of each."""
     if _transcribed(data.test):
         notes = screening.left_out([u.id for u in data.test if not u.text], "having no transcript to test on")
-        return replace(data, test=[u for u in data.test if u.text], notes=(*data.notes, *notes))
+        return replace(data, test=[u for u in data.test if u.text], test_notes=(*data.test_notes, *notes))
     test, notes = original().labelled(_bare(data.test), "test")
-    return replace(data, test=test, notes=(*data.notes, *notes), test_is_transcribed=False)
+    return replace(data, test=test, test_notes=(*data.test_notes, *notes), test_is_transcribed=False)
 
 
 def _trainable(hparams: Settings, language: str | None) -> Pretrained:

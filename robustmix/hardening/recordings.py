@@ -8,15 +8,19 @@ import numpy as np
 from robustmix import audio
 from robustmix.audio import SAMPLE_RATE
 from robustmix.audiobook import pauses
-from robustmix.corpus import Corpus, Utterance
+from robustmix.corpus import Corpus, Utterance, screening
+from robustmix.corpus.leaks import LONG_S, PIECE_OF, uncut_marks, within_marked
 from robustmix.corpus.model import WHOLE
-from robustmix.corpus.splits import by_voice
+from robustmix.corpus.splits import by_voice, require_other_speakers
 from robustmix.errors import InputError, some
 from robustmix.settings import Settings
 from robustmix.training.data import open_data
 
-LONGEST_S = 30
 LEAST_S = 60
+SAME_VOICES = (
+    "There are too few speakers or recordings to hold some out, so stretches of them stand for speakers. "
+    "Figures from these hold for these voices, and say nothing of others."
+)
 
 _PAUSE_S, _WANTED_S, _SHORTEST_S = 2, 12, 0.5
 _STRETCHES = 12
@@ -29,12 +33,15 @@ def open_recordings(hparams: Settings) -> tuple[Corpus, Corpus | None]:
         tested = open_data(hparams.test_folder, hparams, untranscribed=True)
         tested = _of(tested, {WHOLE: _test_pieces(tested.test())})
     names = [name for name in corpus.readers if not (name == "test" and tested)]
-    trained = WHOLE if WHOLE in names else "train"
-    if trained in names:
+    if WHOLE in names or "train" in names:
         whole = {name: corpus.split(name) for name in names}
+    elif others := [name for name in names if name != "test"]:
+        whole = {"train": [u for name in others for u in corpus.split(name)]}
+        whole |= {"test": corpus.split("test")} if "test" in names else {}
     else:
-        # A corpus that calls itself a test set, given as the recordings to learn from.
-        trained, whole = WHOLE, {WHOLE: [u for name in corpus.readers for u in corpus.split(name)]}
+        # A corpus that is a test set and no more, given as the recordings to learn from.
+        whole = {WHOLE: corpus.split("test")}
+    trained = WHOLE if WHOLE in whole else "train"
     splits = {
         name: _test_pieces(utterances)
         if name == "test"
@@ -42,24 +49,29 @@ def open_recordings(hparams: Settings) -> tuple[Corpus, Corpus | None]:
         for name, utterances in whole.items()
     }
     if long := [
-        u.id for name in whole.keys() - {"test"} for u in whole[name] if u.text and u.duration_s > LONGEST_S
+        u.id for name in whole.keys() - {"test"} for u in whole[name] if u.text and u.duration_s > LONG_S
     ]:
         corpus.notes.append(
-            f"Recordings that are over {LONGEST_S} s, and are used in pieces without their transcripts: "
+            f"Recordings that are over {LONG_S} s, and are used in pieces without their transcripts: "
             f"{len(long)} ({some(sorted(long))})."
         )
+    scraps = [u.id for split in whole.values() for u in split if not u.text and u.duration_s < _SHORTEST_S]
+    corpus.notes += screening.left_out(scraps, f"shorter than {_SHORTEST_S} s")
     if (seconds := sum(utterance.duration_s for utterance in splits[trained])) < LEAST_S:
         raise InputError(
             f"{corpus.name} has {seconds:.0f} s of sound, and hardening needs {LEAST_S}: add recordings"
         )
-    # Two to train on, so that one can talk over the other; a test takes two of at least six.
-    voices = 6 if not tested and "test" not in splits else 2 + ("valid" not in splits)
-    if len(by_voice(splits[trained])) < voices:
-        splits[trained] = _in_stretches(splits[trained])
-        corpus.notes.append(
-            "There are too few speakers or recordings to hold some out, so stretches of them stand for speakers. "
-            "Figures from these hold for these voices, and say nothing of others."
+    test = tested.test() if tested else splits.get("test", [])
+    require_other_speakers(corpus, "training", splits[trained], test)
+    heard = [u for name in splits.keys() - {"test"} for u in splits[name]]
+    if again := [u.id for u in within_marked(test, uncut_marks(heard))] if test else []:
+        raise InputError(
+            f"{corpus.name} has the same audio in both its training and test splits: {some(again, 3)}"
         )
+    # Two to train on, so that one can talk over the other; a test takes two of at least six.
+    if len(by_voice(splits[trained])) < (2 + ("valid" not in splits) if test else 6):
+        splits[trained] = _in_stretches(splits[trained])
+        corpus.notes += [] if test else [SAME_VOICES]
     return _of(corpus, splits), tested
 
 
@@ -74,15 +86,16 @@ def _test_pieces(utterances: list[Utterance]) -> list[Utterance]:
 
 def _pieces(utterance: Utterance) -> list[Utterance]:
     """A recording that is too long to be heard whole is cut at its pauses."""
-    if utterance.duration_s <= LONGEST_S:
+    if utterance.duration_s <= LONG_S:
         return [utterance] * (utterance.duration_s >= _SHORTEST_S or bool(utterance.text))
+    bare = replace(utterance, text="", speaker=utterance.voice, phones=(), phone_ends=())
     if utterance.in_file()[:2] == (0, audio.probe(utterance.path)[0]):
+        bare = replace(bare, columns={**bare.columns, PIECE_OF: utterance.id})
         power, total = pauses.loudness(Path(utterance.path), utterance.channel)
     else:
         samples = utterance.load()
         total = len(samples) // pauses.FRAME * pauses.FRAME
         power = np.var(samples[:total].reshape(-1, pauses.FRAME), axis=1)
-    bare = replace(utterance, text="", speaker=utterance.voice, phones=(), phone_ends=())
     pieces = []
     for span in pauses.cut(power, total, _PAUSE_S, _WANTED_S):
         first, last = (

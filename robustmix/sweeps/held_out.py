@@ -6,6 +6,7 @@ from itertools import compress
 from pathlib import Path
 
 from robustmix.corpus import Utterance, screening
+from robustmix.corpus.leaks import within_marked
 from robustmix.corpus.marks import copies, marked_recordings, marks
 from robustmix.corpus.model import WHOLE
 from robustmix.corpus.splits import training_splits
@@ -66,6 +67,7 @@ def _heard(plan: Plan, model: Model) -> set[str]:
         return _by_record(plan, model) if "training corpus" in model.details else set()
     # Whoever said a recording that was heard is no test either, whatever they are called here.
     voices = {u.voice for u in compress(plan.utterances, copies(plan.marks, model.heard) >= 0)}
+    voices |= {u.voice for u in within_marked(plan.utterances, model.heard, plan.load)}
     return {u.id for u in plan.utterances if u.voice in voices}
 
 

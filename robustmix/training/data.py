@@ -35,6 +35,8 @@ class Data:
     """In hardening, what stands in for transcripts."""
     crop_s: float | None = None
     """A network that imitates another needs no whole sentences, and learns from excerpts of this length."""
+    test_notes: tuple[str, ...] = ()
+    """Those that hold for this run's test, and not for the model wherever it is measured."""
     test_is_transcribed: bool = True
     """If not, its text is what the original model hears in the clean audio."""
 
@@ -80,10 +82,8 @@ def read_data(
     test = at_most(splits.test, hparams.test_minutes and 60 * hparams.test_minutes)
     notes: list[str] = []
     checksums: list[int] = []
-    if len(test) < len(splits.test):
-        notes.append(
-            f"Of {len(splits.test)} test utterances, {len(test)} are played: test_minutes sets how many."
-        )
+    shortened = f"Of {len(splits.test)} test utterances, {len(test)} are played: test_minutes sets how many."
+    test_notes = (shortened,) * (len(test) < len(splits.test))
     if hparams.debug:
         train, valid, test = _few(train, 10, 10), _few(valid, 3, 2), _few(test, 3, 2)
         notes.append("This is a debug run on a few utterances. Its figures mean nothing.")
@@ -124,9 +124,8 @@ def read_data(
         notes.append(
             f"Validation speakers who are in training too, which flatters the validation error: {len(shared)}."
         )
-    return Data(
-        corpus, tested, train, valid, test, load, hparams.tokens, (*corpus.notes, *notes), tuple(checksums)
-    )
+    found = hparams.tokens, (*corpus.notes, *notes), tuple(checksums)
+    return Data(corpus, tested, train, valid, test, load, *found, test_notes=test_notes)
 
 
 def _few(utterances: list[Utterance], speakers_of_a_sex: int, each: int) -> list[Utterance]:

@@ -10,6 +10,7 @@ from robustmix.alignment.phone_times import align
 from robustmix.augment.noise import part_of
 from robustmix.corpus import Utterance
 from robustmix.corpus.leaks import shared_audio
+from robustmix.corpus.splits import by_voice
 from robustmix.errors import InputError
 from robustmix.recognizers import Model, load_recognizer
 from robustmix.results.store import BY_CHANGE
@@ -31,14 +32,17 @@ class Evaluation:
 
     def __init__(self, hparams: Settings, data: Data, augmentation: Augmentation | None = None) -> None:
         self.hparams, self.data, is_phone = hparams, data, data.tokens == "phone"
-        sweeps: Sequence[str] = hparams.sweeps or ("talkers", "noise", "phones")[: 2 + is_phone]
+        # Hardening takes whatever recordings there are, and a lone test speaker has nobody to talk over them.
+        alone = bool(hparams.teacher) and len(by_voice(data.test)) < 2
+        usual = ["noise"] if alone else ["talkers", "noise", "phones"][: 2 + is_phone]
+        sweeps: Sequence[str] = hparams.sweeps or usual
         self.phone_pairs = "phones" in sweeps
         if self.phone_pairs and not is_phone:
             raise InputError("the phones sweep needs a model of phones: give --tokens phone")
         options = SweepOptions(
             tir=hparams.tir,
             pairs=hparams.pairs,
-            noise=hparams.noise or [*NOISES, *_test_half(hparams.noise_folder)],
+            noise=hparams.noise or [*(["white"] if alone else NOISES), *_test_half(hparams.noise_folder)],
             snr=hparams.snr,
             rooms=next(iter(_test_half(hparams.rooms_folder)), None),
             sets=hparams.sets,
@@ -50,6 +54,8 @@ class Evaluation:
             self.plan = Plan(
                 data.test_corpus, [s for s in sweeps if s != "phones"], options, data.test, data.load
             )
+            self.plan.left_out += data.test_notes
+            self.plan.notes += data.test_notes
             if self.general:
                 self.plan = unheard(self.plan, [self.general])
                 require_held_out(self.plan, [self.general])

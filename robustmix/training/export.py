@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from robustmix.corpus.leaks import uncut_marks
 from robustmix.corpus.marks import Marks, marks, recording_marks
 from robustmix.decoding.ngram import NgramSearch
 from robustmix.files import read_json, replacing, write_json
@@ -63,6 +64,7 @@ def export(
     """Write the model, and beside it the `run_record` with what the model has heard."""
     heard = [
         marks(map(data.load, [*data.train, *data.valid])),
+        uncut_marks([*data.train, *data.valid]),
         recording_marks([*augmentation.noises, *augmentation.rooms]),
     ]
     speakers = {utterance.speaker for utterance in data.train} - {""}
@@ -101,13 +103,18 @@ def _export_pretrained(
     with ExitStack() as claim:
         with replacing(model) as partial:
             network.save(partial, source)
-            files = sorted(path.name for path in partial.iterdir())
+            files = sorted(p.relative_to(partial).as_posix() for p in partial.rglob("*") if p.is_file())
             heard.tofile(partial / "heard.bin")
             ours = [*files, "heard.bin"]
             claim.enter_context(rewriting(folder, [TRAINING_RECORD, *(f"model/{name}" for name in ours)]))
             if model.is_dir():
+                replaced = {model / name for name in ours}
                 shutil.copytree(
-                    model, partial, True, lambda at, _: ours if Path(at) == model else (), dirs_exist_ok=True
+                    model,
+                    partial,
+                    symlinks=True,
+                    ignore=lambda at, names: [name for name in names if Path(at, name) in replaced],
+                    dirs_exist_ok=True,
                 )
         contents = digest(*(model / name for name in files))
         write_json(folder / TRAINING_RECORD, record | {"files": files, "fingerprint": contents})

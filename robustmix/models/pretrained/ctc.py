@@ -1,17 +1,21 @@
 """wav2vec2 and its kin: HuBERT, WavLM, MMS, w2v-BERT."""
 
+import shutil
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 
 from robustmix.errors import InputError
+from robustmix.files import read_json, write_json
 from robustmix.models.network import Output
 from robustmix.models.pretrained.base import Pretrained, relative_error
 from robustmix.tensors import within
 
 _FRAME = 320
+_LM, _LM_LETTERS = "language_model", "alphabet.json"
 
 
 class Letters:
@@ -145,3 +149,20 @@ class PretrainedCTC(Pretrained):
         spoken = within(lesson.frames.to(output.encoded.device), output.encoded.shape[1])
         loss = relative_error(output.encoded[spoken], lesson.encoded[spoken])
         return loss + self.loss(output, tokens, token_counts) if self.learns_text else loss
+
+    def save(self, folder: Path, source: str) -> None:
+        """MMS keeps the one language that was trained, and a language model comes along."""
+        tokenizer = self.tokenizer.hf
+        if language := getattr(tokenizer, "target_lang", None):
+            tokenizer.vocab = {language: tokenizer.vocab[language]}
+        super().save(folder, source)
+        if not Path(source).is_dir() and "WithLM" in str(tokenizer.init_kwargs.get("processor_class")):
+            from huggingface_hub import snapshot_download
+
+            source = snapshot_download(source, allow_patterns=[f"{_LM}/*", _LM_LETTERS])
+        if Path(source, _LM_LETTERS).exists() and Path(source, _LM).is_dir():
+            shutil.copytree(Path(source, _LM), folder / _LM)
+            alphabet = read_json(Path(source, _LM_LETTERS))
+            added = range(len(alphabet["labels"]), self.hf.lm_head.out_features)
+            alphabet["labels"] += tokenizer.convert_ids_to_tokens(list(added))
+            write_json(folder / _LM_LETTERS, alphabet)

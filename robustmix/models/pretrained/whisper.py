@@ -64,6 +64,7 @@ class PretrainedWhisper(Pretrained):
         super().__init__(hf, extractor, **options)
         self.tokenizer, self._window = Words(tokenizer), extractor.n_samples
         self._room, self._end = hf.config.max_target_positions - _PROMPT, tokenizer.eos_token_id
+        self.config["multilingual"] = hf.generation_config.is_multilingual
         _let_say_nothing(hf.generation_config, self._end)
 
     def settle_language(self, clips: Sequence[Samples]) -> None:
