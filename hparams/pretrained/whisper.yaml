@@ -37,7 +37,7 @@ noise_only_share: 0.04  # utterances replaced by noise, for which it learns to s
 number_of_epochs: 4
 steps_per_epoch: 200
 batch_seconds: 58
-lr: 0.0001
+lr: 0.00005
 max_grad_norm: 1
 checkpoints_averaged: 1
 opt_class: !name:torch.optim.AdamW
