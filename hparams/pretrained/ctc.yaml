@@ -33,8 +33,8 @@ policy: !name:robustmix.augment.Policy
                     - !new:robustmix.augment.Colouring
                     - !new:robustmix.augment.Telephone
 
-number_of_epochs: 4
-steps_per_epoch: 250
+number_of_epochs: 2
+steps_per_epoch: 190
 batch_seconds: 12
 crop_seconds: 4  # without transcripts
 lr: 0.0002

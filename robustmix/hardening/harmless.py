@@ -61,20 +61,22 @@ def keep_harmless(brain: Trainer, teaching: Teaching, data: Data, run: Run) -> d
             "clean before": error(sounds(_HARMLESS) if own_words else clean),
             "damaged before": error(damaged),
         }
+        tried = []
         for share in _SHARES:
             blend(share)
             found["clean after"] = error(clean)
+            tried.append(f"{found['clean after']:.1f} clean with {share:.0%} of the training")
             if found["clean after"] <= found["clean before"] + limit:
                 found["damaged after"] = error(damaged)
+                tried[-1] += f", and {found['damaged after']:.1f} damaged"
                 if found["damaged after"] < found["damaged before"]:
                     return {"share kept": share} | {
                         key: round(value, 2) for key, value in sorted(found.items())
                     }
-        figures = ", ".join(f"{key} {value:.1f}%" for key, value in found.items())
         raise InputError(
-            f"no checkpoint is better than the original on damaged speech and within {limit:g} points of it on "
-            f"clean speech ({figures} with a quarter of the training), so nothing is exported: train longer in "
-            "a new folder, or raise --max_clean_loss"
+            f"no checkpoint is better than the original's {found['damaged before']:.1f}% on damaged speech and "
+            f"within {limit:g} points of its {found['clean before']:.1f}% on clean speech ({'; '.join(tried)}), "
+            "so nothing is exported: raise --max_clean_loss, or train anew for longer or with a lower --lr"
         )
 
     chosen = parallel.from_leader(choose)
