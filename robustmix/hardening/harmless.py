@@ -18,14 +18,15 @@ from robustmix.training.brain import Trainer
 from robustmix.training.data import Data
 
 _SHARES = (1.0, 0.75, 0.5, 0.25)
-_HARMLESS = Speed(0.97)
+_HARMLESS, _SLIGHT = Speed(1.1), Speed(0.97)
 
 
 def keep_harmless(brain: Trainer, teaching: Teaching, data: Data, run: Run) -> dict[str, Any]:
     """Leave the network as near its trained weights as the limit allows, and return what the run's record gains.
 
     Against its own transcripts the original is never wrong, and any change looks like an error. The limit then
-    counts from the change that a harmless one to the audio, 3% slower, makes to the original's output.
+    counts from the change that a harmless one to the audio, 10% faster, makes to the original's output. Lest a model
+    that this does harm loosen its own limit, that is at most twice what 3% slower makes.
     """
     model = Transcriber(brain.network, brain.tokenizer, precision=brain.precision)
     scorer, limit = brain.scorer, brain.hparams.max_clean_loss
@@ -57,10 +58,8 @@ def keep_harmless(brain: Trainer, teaching: Teaching, data: Data, run: Run) -> d
         clean, damaged = sounds(), sounds(brain.curriculum.at(brain.epoch_counter.limit))
         own_words = not teaching.transcribed and brain.hparams.teacher == "self"
         blend(0)
-        found = {
-            "clean before": error(sounds(_HARMLESS) if own_words else clean),
-            "damaged before": error(damaged),
-        }
+        before = min(error(sounds(_HARMLESS)), 2 * error(sounds(_SLIGHT))) if own_words else error(clean)
+        found = {"clean before": before, "damaged before": error(damaged)}
         tried = []
         for share in _SHARES:
             blend(share)
