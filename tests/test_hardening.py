@@ -61,7 +61,7 @@ def untrained(tmp_path_factory):
 def general(untrained, training_tones, tmp_path_factory):
     """The run in which it learnt clean tones from their transcripts."""
     out = tmp_path_factory.mktemp("general")
-    options = "--curriculum clean --number_of_epochs 1 --steps_per_epoch 400 --lr 0.01 --batch_seconds 4"
+    options = "--curriculum clean --number_of_epochs 1 --steps_per_epoch 400 --lr 0.04 --batch_seconds 4"
     assert run(command(f"hf:{untrained}", training_tones, out, options)) == 0
     return out
 
@@ -286,7 +286,7 @@ def test_a_stronger_teacher_is_learnt_and_its_runaways_are_not(untrained, record
                 f"hf:{untrained}",
                 recordings,
                 tmp_path,
-                f"{options} --number_of_epochs 1 --lr 0.01 --batch_seconds 4",
+                f"{options} --number_of_epochs 1 --lr 0.04 --batch_seconds 4",
             )
         )
         == 0

@@ -38,6 +38,7 @@ steps_per_epoch: 190
 batch_seconds: 12
 crop_seconds: 4  # without transcripts
 lr: 0.0002
+text_lr_factor: 0.25  # of lr, where text is learnt
 max_grad_norm: 1
 checkpoints_averaged: 1
 opt_class: !name:torch.optim.AdamW
@@ -56,6 +57,7 @@ lora_rank: 0  # above 0, LoRA matrices train in place of the layers; raise lr te
 gradient_checkpointing: false
 model: !name:robustmix.models.pretrained.PretrainedCTC
     imitated_layers: !ref <imitated_layers>
+    text_lr_factor: !ref <text_lr_factor>
     frozen_layers: !ref <frozen_layers>
     lora_rank: !ref <lora_rank>
     gradient_checkpointing: !ref <gradient_checkpointing>

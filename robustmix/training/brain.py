@@ -167,6 +167,7 @@ class Trainer(sb.Brain):
         except (TypeError, ValueError) as error:
             raise InputError(f"cannot make opt_class: {first_line(error)}") from None
         for group in self.optimizer.param_groups:
+            group["lr"] *= getattr(self.network, "lr_factor", 1)
             group["initial_lr"] = group["lr"]
         if self.lanes and isinstance(self.optimizer, Muon):
             self.optimizer.spread = self.lanes.pool.map

@@ -26,6 +26,7 @@ class Pretrained(Network):
     stride = 2
     ctc = None
     learns_text = False
+    lr_factor = 1.0
     tokenizer: Any
     """It turns a transcript into tokens and back, as `decoding.Tokenizer` does."""
 
@@ -41,7 +42,7 @@ class Pretrained(Network):
         if extractor.sampling_rate != SAMPLE_RATE:
             raise InputError(f"it takes audio at {extractor.sampling_rate} Hz, and training is at 16 kHz")
         self.hf, self.extractor, self._stored_as = hf, extractor, hf.dtype
-        self.config = {"frozen_layers": frozen_layers, "lora_rank": lora_rank}
+        self.config: dict[str, Any] = {"frozen_layers": frozen_layers, "lora_rank": lora_rank}
         self._checkpointed = gradient_checkpointing
         hf.float().requires_grad_(False)
         if not 0 <= frozen_layers < (count := len(self.trained_layers())):

@@ -64,11 +64,18 @@ class PretrainedCTC(Pretrained):
     """It imitates its teacher at the top of its lowest `imitated_layers`, by default half of them.
 
     That teaches far faster than the output does, where a pupil that is unsure of a letter's frame learns the blank.
-    Without transcripts the layers above are not trained, nor even run.
+    Without transcripts the layers above are not trained, nor even run. With them the convolutions stay as they are
+    and the learning rate is `text_lr_factor` of the optimiser's, or CTC collapses to the blank.
     """
 
     def __init__(
-        self, hf: Any, extractor: Any, tokenizer: Any, imitated_layers: int | None = None, **options: Any
+        self,
+        hf: Any,
+        extractor: Any,
+        tokenizer: Any,
+        imitated_layers: int | None = None,
+        text_lr_factor: float = 0.25,
+        **options: Any,
     ) -> None:
         if not (hasattr(tokenizer, "word_delimiter_token") and hasattr(hf, "lm_head")):
             raise InputError(
@@ -79,7 +86,7 @@ class PretrainedCTC(Pretrained):
         if not 0 < self._imitated <= count:
             raise InputError(f"it has {count} layers, so imitated_layers cannot be {imitated_layers}")
         super().__init__(hf, extractor, **options)
-        self.config["imitated_layers"] = self._imitated
+        self.config |= {"imitated_layers": self._imitated, "text_lr_factor": text_lr_factor}
         self.tokenizer = Letters(tokenizer)
 
     @property
@@ -90,9 +97,8 @@ class PretrainedCTC(Pretrained):
         return self.hf.base_model.encoder.layers[: None if self.learns_text else self._imitated]
 
     def input_layers(self) -> Sequence[nn.Module]:
-        parts = (
-            getattr(self.hf.base_model, name, None) for name in ("feature_extractor", "feature_projection")
-        )
+        names = ("feature_extractor", "feature_projection")[self.learns_text :]
+        parts = (getattr(self.hf.base_model, name, None) for name in names)
         return [part for part in parts if part is not None]
 
     def start(self, transcripts: Sequence[str] | None, teacher_dtype: torch.dtype) -> Self:
@@ -100,6 +106,7 @@ class PretrainedCTC(Pretrained):
         del teacher.hf.base_model.encoder.layers[self._imitated :]
         if transcripts is not None:
             self._learn_letters(transcripts)
+            self.lr_factor = self.config["text_lr_factor"]
         return teacher
 
     def _learn_letters(self, transcripts: Sequence[str]) -> None:
