@@ -34,8 +34,8 @@ policy: !name:robustmix.augment.Policy
                     - !new:robustmix.augment.Telephone
 
 noise_only_share: 0.04  # utterances replaced by noise, for which it learns to say nothing
-number_of_epochs: 4
-steps_per_epoch: 200
+number_of_epochs: 1
+steps_per_epoch: 250
 batch_seconds: 58
 lr: 0.00005
 max_grad_norm: 1
