@@ -144,3 +144,13 @@ def test_a_run_without_marks_is_known_by_its_record(tmp_path, labelled):
     run_sweep(Plan(corpus, ["noise"], SweepOptions(**WHITE), splits.test), [model], tmp_path / "run")
     assert swept(shutil.copytree(own.parent, tmp_path / "renamed"), "a") == {u.id for u in splits.test}
     assert len(swept(namesake, "b")) == 24
+
+
+def test_a_test_speaker_whose_utterance_bears_their_name_is_refused_in_training():
+    def said(name, speaker):
+        return robustmix.corpus.Utterance(name, f"{name}.wav", 0, 16_000, 16_000, "aa", speaker)
+
+    splits = {"train": [said("a2", "ann")], "valid": [said("b1", "bob")], "test": [said("ann", "ann")]}
+    corpus = robustmix.corpus.Corpus("talks", {name: split.copy for name, split in splits.items()})
+    with pytest.raises(robustmix.InputError, match="speaker ann in both its training and test"):
+        training_splits(corpus)

@@ -65,8 +65,12 @@ def require_other_speakers(
 
 
 def _speakers(utterances: Sequence[Utterance]) -> set[str]:
-    """A label that is only a recording's name says nothing of a recording of that name elsewhere."""
-    return {f"speaker {u.speaker}" for u in utterances if u.voice not in (u.id, u.columns.get(PIECE_OF))}
+    """Untranscribed audio may be labelled with its file's name, which says nothing of a file of that name elsewhere."""
+    return {
+        f"speaker {u.speaker}"
+        for u in utterances
+        if u.speaker and (u.text or u.phones or u.speaker not in (u.id, u.columns.get(PIECE_OF)))
+    }
 
 
 def at_most(utterances: Sequence[Utterance], seconds: float | None) -> list[Utterance]:
