@@ -109,10 +109,10 @@ def dataio_prepare(hparams: Settings, data: Data, brain: ASR) -> tuple[DataLoade
         return items
 
     # What training hears depends on the seed, the epoch and the utterance's ID, and not on workers or restarts.
-    counter, seed = brain.epoch_counter, hparams.seed
+    counter, seed, excerpts = brain.epoch_counter, hparams.seed, (data.crop_s, hparams.vary_speech)
     train_set = dataset(
         batching.epoch_of(data, hparams),
-        batching.Examples(brain.tokenizer, data.load, brain.splicer, counter, seed, data.crop_s),
+        batching.Examples(brain.tokenizer, data.load, brain.splicer, counter, seed, *excerpts),
         AugmentItem(brain.curriculum, counter, seed),
         brain.noise_only or batching.speech,
     )

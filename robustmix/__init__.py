@@ -18,6 +18,7 @@ _HOMES = {
     "mix": "robustmix.api",
     "score": "robustmix.api",
     "rescore": "robustmix.api",
+    "check": "robustmix.api",
     "write_report": "robustmix.api",
     "prepare": "robustmix.api",
     "align": "robustmix.api",

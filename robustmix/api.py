@@ -2,27 +2,34 @@
 
 import dataclasses
 import logging
-from collections.abc import Iterable, Iterator
+import math
+import os
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from robustmix import audio, parallel, text
 from robustmix.audio import Samples
+from robustmix.audiobook.pieces import SHORTEST_S, for_a_test
 from robustmix.audiobook.transcription import Passage, passages
-from robustmix.corpus import Corpus, Utterance, open_corpus
+from robustmix.corpus import Corpus, Utterance, open_corpus, screening
 from robustmix.corpus.model import WHOLE
-from robustmix.corpus.splits import training_splits
+from robustmix.corpus.splits import in_fair_order, training_splits
 from robustmix.errors import InputError
 from robustmix.files import PathLike, claimed
+from robustmix.identity import spread
 from robustmix.preparing import refuse_inside, start_manifests, write_splits
-from robustmix.recognizers import load_recognizer
+from robustmix.recognizers import Model, load_recognizer
+from robustmix.recognizers.enhancers import ADDED_BACK, Enhancer
 from robustmix.recognizers.loading import ModelLike
+from robustmix.results.groups import require_columns
 from robustmix.results.loading import Results, load_results
 from robustmix.results.report_files import refuse_foreign_report
 from robustmix.sweeps import mix_files, rescoring
+from robustmix.sweeps.condition_files import ConditionFile
 from robustmix.sweeps.conditions import Curve
-from robustmix.sweeps.curves import SweepOptions, refuse_idle
+from robustmix.sweeps.curves import FAMILIES, SweepOptions, refuse_idle
 from robustmix.sweeps.held_out import unheard
 from robustmix.sweeps.phone_pairs import PhoneOptions, run_phone_pairs
 from robustmix.sweeps.plan import Plan
@@ -31,12 +38,14 @@ from robustmix.text import NormaliserLike
 
 if TYPE_CHECKING:
     from robustmix.audiobook.builder import Summary
+    from robustmix.results.guard import Verdict
 
 logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 Several: TypeAlias = T | Iterable[T]
 Data = Corpus | PathLike | None
+Conditions = Several[PathLike | Curve]
 
 
 def _corpus(
@@ -45,14 +54,26 @@ def _corpus(
     lexicon: PathLike | None = None,
     timings: PathLike | None = None,
     timit_protocol: str = "full",
+    opener: Callable[..., Corpus] = open_corpus,
 ) -> Corpus:
     if not isinstance(data, Corpus):
-        data = open_corpus(data, lexicon=lexicon, timings=timings, timit_protocol=timit_protocol)
+        data = opener(data, lexicon=lexicon, timings=timings, timit_protocol=timit_protocol)
     elif lexicon or timings or timit_protocol != "full":
         raise InputError(
             f"{data.name} is open already: give lexicon, timings and timit_protocol to open_corpus"
         )
     return dataclasses.replace(data, language=_language(language or data.language))
+
+
+def _with_or_without_transcripts(data: PathLike | None, **options: Any) -> Corpus:
+    """Some transcripts that are missing are a fault. If all are, the corpus is recordings alone."""
+    try:
+        (corpus := open_corpus(data, **options)).test()
+    except InputError:
+        corpus = open_corpus(data, **options, untranscribed=True)
+        if any(utterance.text for utterance in corpus.test()):
+            raise
+    return corpus
 
 
 def _language(spelling: str | None) -> str | None:
@@ -65,7 +86,7 @@ def _listed(value: Any) -> list[Any]:
     return list(value) if several else [value]
 
 
-def _plan(corpus: Corpus, kind: Several[str | Curve], options: SweepOptions) -> Plan:
+def _plan(corpus: Corpus, kind: Conditions, options: SweepOptions, use_transcripts: bool) -> Plan:
     """Each of the options that is a list may be given as one value."""
     sweeps = _listed(kind)
     lists = {key: getattr(options, key) for key in ("tir", "pairs", "noise", "snr", "effects")}
@@ -73,12 +94,42 @@ def _plan(corpus: Corpus, kind: Several[str | Curve], options: SweepOptions) -> 
     if empty := [key for key, values in {"kind": sweeps, **listed}.items() if not values]:
         raise InputError(f"{empty[0]} is an empty list: give at least one value")
     options = dataclasses.replace(options, **listed)
-    refuse_idle(sweeps, options)
-    return Plan(corpus, sweeps, options)
+    named = [sweep for sweep in sweeps if isinstance(sweep, str | os.PathLike) and sweep not in FAMILIES]
+    files = {name: ConditionFile(name, options) for name in named}
+    sweeps = [each for s in sweeps for each in (files[s].curves if s in named else [s])]
+    refuse_idle(sweeps, options, {key for file in files.values() for key in file.obeys})
+
+    utterances, notes = corpus.test(), []
+    if not (use_transcripts and any(utterance.text or utterance.phones for utterance in utterances)):
+        bare = [dataclasses.replace(u, text="", phones=(), phone_ends=()) for u in utterances]
+        notes += screening.left_out([u.id for u in bare if u.duration_s < SHORTEST_S], "too short for words")
+        if not (utterances := for_a_test(bare)):
+            raise InputError(f"{corpus.name} holds no sound of {SHORTEST_S} s or more")
+    if (most := min((f.utterances for f in files.values() if f.utterances), default=math.inf)) < len(
+        utterances
+    ):
+        notes.append(
+            f"Of {len(utterances)} utterances, these conditions play {most}, from every speaker alike."
+        )
+        utterances = in_fair_order(utterances)[: int(most)]
+    return Plan(dataclasses.replace(corpus, notes=[*corpus.notes, *notes]), sweeps, options, utterances)
+
+
+def _behind(
+    enhancer: Any, added_back: Any, models: list[Model], plan: Plan, device: str | None
+) -> list[Model]:
+    """Each model, followed by itself behind the enhancer with each share of the input added back."""
+    if enhancer is None:
+        if added_back is not None:
+            raise InputError("added_back is an option of an enhancer, and would do nothing here")
+        return models
+    front = Enhancer(enhancer, [plan.load(utterance) for utterance in spread(plan.utterances, 5)], device)
+    shares = dict.fromkeys(map(float, ADDED_BACK if added_back is None else _listed(added_back)))
+    return [each for model in models for each in (model, *(front.before(model, s) for s in shares))]
 
 
 def sweep(
-    kind: Several[str | Curve],
+    kind: Conditions,
     models: Several[ModelLike],
     data: Data,
     out: PathLike,
@@ -92,6 +143,10 @@ def sweep(
     sets: int = 1,
     seed: int = 0,
     level: str = "rms",
+    use_transcripts: bool = True,
+    by: Several[str] = (),
+    enhancer: Any = None,
+    added_back: Several[float] | None = None,
     names: Several[str] | None = None,
     device: str | None = None,
     precision: str | None = None,
@@ -104,7 +159,7 @@ def sweep(
     private: bool = False,
     command: str = "",
 ) -> Results:
-    """Sweep curves, or families of them by name, write the report in `out`, and return the results.
+    """Sweep curves, given as such, by name or in a YAML file; write the report in `out`, and return the results.
 
     Utterances that any of the models was trained or chosen on are left out.
     """
@@ -112,16 +167,18 @@ def sweep(
     labels = [None] * len(given) if names is None else _listed(names)
     if not given or len(labels) != len(given):
         raise InputError(f"{len(given)} models have {len(labels)} names: give at least one, and a name each")
-    corpus = _corpus(data, language, lexicon, timings, timit_protocol)
+    corpus = _corpus(data, language, lexicon, timings, timit_protocol, _with_or_without_transcripts)
     chosen: list[Any] = [tir, pairs, noise, snr, effects, rooms, sets, seed, level]
-    plan = _plan(corpus, kind, SweepOptions(*chosen))
+    plan = _plan(corpus, kind, SweepOptions(*chosen), use_transcripts)
+    require_columns(plan.utterances, _listed(by))
     loaded = [
         load_recognizer(m, name=name, device=device, precision=precision, language=corpus.language, unit=unit)
         for m, name in zip(given, labels, strict=True)
     ]
     plan = unheard(plan, loaded)
+    loaded = _behind(enhancer, added_back, loaded, plan, device)
     with parallel.shared_folder(Path(out)):
-        run_sweep(plan, loaded, Path(out), command, normaliser=normaliser)
+        run_sweep(plan, loaded, Path(out), command, normaliser=normaliser, by=_listed(by))
         return write_report([out], out, private=private)
 
 
@@ -156,7 +213,7 @@ def sweep_phones(
 
 
 def mix(
-    kind: Several[str | Curve],
+    kind: Conditions,
     data: Data,
     out: PathLike,
     *,
@@ -177,7 +234,8 @@ def mix(
 ) -> Path:
     """Write the mixtures that `sweep` would play as audio files, and return their manifest."""
     chosen: list[Any] = [tir, pairs, noise, snr, effects, rooms, sets, seed, level]
-    plan = _plan(_corpus(data, language, lexicon, timings, timit_protocol), kind, SweepOptions(*chosen))
+    corpus = _corpus(data, language, lexicon, timings, timit_protocol, _with_or_without_transcripts)
+    plan = _plan(corpus, kind, SweepOptions(*chosen), use_transcripts=True)
     refuse_inside(Path(out), data, with_audio=True, sounds=[*(plan.options.noise or ()), rooms])
     with claimed(Path(out)):
         return mix_files.write_mixtures(plan, Path(out), command)
@@ -189,6 +247,7 @@ def score(
     *,
     name: str | None = None,
     unit: str = "word",
+    by: Several[str] = (),
     language: str | None = None,
     normaliser: NormaliserLike = None,
     private: bool = False,
@@ -198,7 +257,7 @@ def score(
         raise InputError(f"{folder} does not exist")
     with claimed(Path(folder)):
         mix_files.score_transcripts(
-            Path(folder), Path(transcripts), name, unit, _language(language), normaliser
+            Path(folder), Path(transcripts), name, unit, _language(language), normaliser, _listed(by)
         )
         return write_report([folder], folder, private=private)
 
@@ -224,11 +283,29 @@ def rescore(
         return write_report([out], out, private=private)
 
 
-def write_report(folders: Several[PathLike], out: PathLike, *, private: bool = False) -> Results:
-    """Join the results stored in `folders` into one report in `out`."""
+def check(
+    folder: PathLike,
+    against: PathLike | None = None,
+    *,
+    limits: Several[str | float] = (),
+    tolerance: float = 0.0,
+    models: Several[str] = (),
+) -> "Verdict":
+    """Whether the model in `folder` is worse beyond chance than the one in `against`, or breaks a limit."""
+    from robustmix.results import guard
+
+    return guard.check(folder, against, list(map(str, _listed(limits))), tolerance, _listed(models))
+
+
+def write_report(
+    folders: Several[PathLike], out: PathLike, *, by: Several[str] = (), private: bool = False
+) -> Results:
+    """Join the results stored in `folders` into one report in `out`. `by` replaces the columns that they name."""
     from robustmix import report
 
     results = load_results(*_listed(folders))
+    require_columns(results.utterances, _listed(by))
+    results.by = _listed(by) or results.by
     if parallel.is_leader():
         with claimed(Path(out)):
             written = report.write_report(results, Path(out), private)

@@ -48,6 +48,7 @@ class Settings:
     use_transcripts: bool = True
     max_clean_loss: float = 1.0
     crop_seconds: float | None = None
+    vary_speech: Any = None
     noise_only_share: float = 0.0
     steps_per_epoch: int | None = None
     number_of_epochs: int = 100
@@ -160,7 +161,8 @@ class Settings:
 
 KEYS: dict[str, Any] = {entry.name: entry.type for entry in dataclasses.fields(Settings)[:-2]}
 PARTS = ("compute_features", "normalize", "fea_augment", "encoder", "dnn", "ctc_lin", "speller")
-OBJECTS = ("model", *PARTS, "modules", "opt_class", "lr_annealing", "train_logger", "policy", "wav_augment")
+_TRANSFORMS = ("policy", "wav_augment", "vary_speech")
+OBJECTS = ("model", *PARTS, "modules", "opt_class", "lr_annealing", "train_logger", *_TRANSFORMS)
 """Keys that only a file can set."""
 
 

@@ -17,8 +17,9 @@ import robustmix
 from helpers import RATE, WORDS, make_corpus, noise, run, say, two_processes
 from robustmix import hardening
 from robustmix.hardening.recordings import open_recordings
-from robustmix.hardening.teacher import in_style_of, is_doubtful
+from robustmix.hardening.teacher import in_style_of
 from robustmix.runs import plan_runs, split_arguments
+from robustmix.scoring.doubt import is_doubtful
 from robustmix.training.data import read_data
 from robustmix.training.hparams import load_hparams
 

@@ -18,20 +18,36 @@ policy: !name:robustmix.augment.Policy
     talker_margin_db: 4
     steps:
         - !new:robustmix.augment.Step
-            probability: 0.15
+            probability: 0.3
             reverb: !name:robustmix.augment.Reverb {rt60_s: [0.2, 0.8]}
         - !new:robustmix.augment.Step
+            probability: 0.9
             weights: {noise: 3, babble: 2, talker: 3}
             noise: !name:robustmix.augment.AddNoise
             babble: !name:robustmix.augment.AddBabble
             talker: !name:robustmix.augment.AddTalker
         - !new:robustmix.augment.Step
-            probability: 0.1
+            probability: 0.2
             channel: !new:robustmix.augment.OneOf
                 transforms:
                     - !new:robustmix.augment.BandLimit
                     - !new:robustmix.augment.Colouring
                     - !new:robustmix.augment.Telephone
+# Without transcripts the teacher hears these changes too, which stand in for other voices and microphones.
+vary_speech: !new:robustmix.augment.Chain
+    transforms:
+        - !new:robustmix.augment.Maybe
+            probability: 0.6
+            transform: !new:robustmix.augment.Speed
+                factor: [0.8, 1.2]
+        - !new:robustmix.augment.Maybe
+            probability: 0.25
+            transform: !new:robustmix.augment.VTLP
+                factor: [0.85, 1.15]
+        - !new:robustmix.augment.Maybe
+            probability: 0.5
+            transform: !new:robustmix.augment.Colouring
+                depth_db: [3, 15]
 
 number_of_epochs: 2
 steps_per_epoch: 190

@@ -2,9 +2,12 @@
 
 from robustmix.augment.channel import BandLimit, Clipping, Colouring, Telephone
 from robustmix.augment.clip import Chain, Clip, Maybe, OneOf, Transform
+from robustmix.augment.codecs import Codec
 from robustmix.augment.curriculum import Curriculum, Stage
 from robustmix.augment.mixing import AddBabble, AddNoise, AddTalker, OverlayPhones, mix
+from robustmix.augment.no_speech import NoSpeech
 from robustmix.augment.noise import NoiseFolder
+from robustmix.augment.packets import PacketLoss
 from robustmix.augment.policy import Policy, Step
 from robustmix.augment.rooms import Reverb
 from robustmix.augment.speed import Speed
@@ -20,12 +23,15 @@ __all__ = [
     "Chain",
     "Clip",
     "Clipping",
+    "Codec",
     "Colouring",
     "Curriculum",
     "Maybe",
+    "NoSpeech",
     "NoiseFolder",
     "OneOf",
     "OverlayPhones",
+    "PacketLoss",
     "Policy",
     "Reverb",
     "SpectralShift",

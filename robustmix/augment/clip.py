@@ -21,6 +21,8 @@ Range = float | Sequence[float]
 
 PEAK = 0.999
 
+_PATTERN = np.sin(np.arange(1 << 16, dtype=np.int64) ** 2 % 65521 * (2 * np.pi / 65521)).astype(np.float32)
+
 _bands: LRUCache[tuple[object, ...], float] = LRUCache(1 << 14)
 
 
@@ -97,6 +99,13 @@ def at_level_of(original: Samples, changed: Samples) -> Samples:
     scaled = changed * np.float32(math.sqrt(mean_power(original) / power) if power else 1)
     fit_peak(scaled)
     return scaled
+
+
+def signature(samples: Samples) -> float:
+    """A number that tells two mixtures apart, yet survives rounding differences between machines."""
+    start = max((len(samples) - len(_PATTERN)) // 2, 0)
+    middle = samples[start : start + len(_PATTERN)]
+    return float(middle.dot(_PATTERN[: len(middle)])) / (float(middle.dot(middle)) ** 0.5 + 1e-12)
 
 
 @dataclass(frozen=True)

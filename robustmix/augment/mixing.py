@@ -13,12 +13,15 @@ from numpy.random import Generator
 from robustmix import phones
 from robustmix.audio import Samples
 from robustmix.augment.bands import FULL_BAND_HZ, LOWEST_HZ, within_band, without_rumble
-from robustmix.augment.clip import Clip, Range, bounds, draw, fit_peak
+from robustmix.augment.clip import Clip, Range, Transform, bounds, draw, fit_peak, pick
 from robustmix.augment.noise import GeneratedNoise, NoiseFolder, NoiseSource, noise_source
 from robustmix.augment.talkers import Talkers
 from robustmix.errors import InputError
 from robustmix.files import PathLike
 from robustmix.levels import Meter, mean_power, meter
+
+_PLACES = {"start": 0, "middle": 0.5, "end": 1}
+_FADE_IN = np.linspace(0, 1, 82, dtype=np.float32)[1:-1]
 
 
 def mix(
@@ -64,18 +67,56 @@ def _speech_meter(level: str) -> Meter:
 
 @dataclass(frozen=True)
 class AddTalker:
-    """A second talker, of the given sex if any, who is never the clip's speaker and covers all of it."""
+    """A second talker, of the given sex if any, who is never the clip's speaker.
+
+    They cover that share of the clip, at its "start", "middle" or "end", or by default at any of the three. The
+    ratio holds over that span. `room` is a transform of their speech alone, such as a `Reverb`.
+    """
 
     talkers: Talkers
     tir_db: Range = (5, 25)
     sex: str | None = None
     level: str = "rms"
+    overlap: Range = 1.0
+    place: str | None = None
+    room: Transform | None = None
+
+    def __post_init__(self) -> None:
+        if not all(0 < end <= 1 for end in bounds(self.overlap)):
+            raise InputError(f"overlap is above 0 and at most 1, as 0.25 for a quarter, not {self.overlap}")
+        if self.place not in (None, *_PLACES):
+            raise InputError(f"a talker's place is {', '.join(_PLACES)} or none, not {self.place!r}")
+
+    def identity(self) -> dict[str, Any]:
+        """The later arguments count only where they are used, so that runs from before them resume."""
+        unused = {"overlap": 1, "place": None, "room": None}
+        return {key: value for key, value in vars(self).items() if key not in unused or value != unused[key]}
 
     def __call__(self, clip: Clip, rng: Generator) -> Clip:
-        tir_db = draw(self.tir_db, rng)
-        speech, names, offset = self.talkers.speech(len(clip.samples), _speaker(clip), rng, self.sex)
+        tir_db, (start, stop) = draw(self.tir_db, rng), self._span(len(clip.samples), rng)
+        speech, names, offset = self.talkers.speech(stop - start, _speaker(clip), rng, self.sex)
+        drawn = {"utterances": names, "offset": offset, "span": (start, stop)}
+        if self.room:
+            speech = to_length(self.room(Clip(speech), rng).samples, stop - start)
         measure = _speech_meter(self.level)
-        return _add("talker", clip, speech, tir_db, (measure, measure), utterances=names, offset=offset)
+        if stop - start == len(clip.samples) or not clip.samples.any():
+            return _add("talker", clip, speech, tir_db, (measure, measure), **drawn)
+        edge = _FADE_IN[: len(speech) // 2]
+        speech = np.concatenate([edge, np.ones(len(speech) - 2 * len(edge), np.float32), edge[::-1]]) * speech
+        own, samples = clip.samples[start:stop], clip.samples.copy()
+        # Digital silence has no level, so a talker over it is set against all of the clip.
+        power = measure(own) or measure(clip.samples)
+        mixture, gain = mix(own, _in_band_of(clip, speech), tir_db, lambda _: power, measure)
+        samples[start:stop] = mixture / gain
+        return clip.after("talker", samples, ratio_db=tir_db, gain=fit_peak(samples), **drawn)
+
+    def _span(self, length: int, rng: Generator) -> tuple[int, int]:
+        if self.overlap == 1:
+            return 0, length
+        covered = max(round(draw(self.overlap, rng) * length), 1)
+        place = self.place or list(_PLACES)[pick(len(_PLACES), rng)]
+        start = round(_PLACES[place] * (length - covered))
+        return start, start + covered
 
 
 @dataclass(frozen=True)
@@ -89,26 +130,24 @@ class AddBabble:
 
     def __call__(self, clip: Clip, rng: Generator) -> Clip:
         snr_db = draw(self.snr_db, rng)
-        babble = np.zeros_like(clip.samples)
-        heard: list[str] = []
-        offsets = []
-        for voice in self.talkers.others(_speaker(clip), self.voices, rng):
-            # Talkers who all began with the clip would leave its first moments clean.
-            lead = int(rng.random() * 16_000)
-            speech, names, offset = self.talkers.speech(len(babble) + lead, clip.speaker, rng, by=voice)
-            if power := mean_power(speech := without_rumble(speech[lead:])):
-                babble += speech * np.float32(power**-0.5)
-                heard += names
-                offsets.append(offset + lead)
-        return _add(
-            "babble",
-            clip,
-            babble,
-            snr_db,
-            (_speech_meter(self.level), mean_power),
-            utterances=heard,
-            offsets=offsets,
-        )
+        sound, drawn = babble(self.talkers, clip, self.voices, rng)
+        return _add("babble", clip, sound, snr_db, (_speech_meter(self.level), mean_power), **drawn)
+
+
+def babble(talkers: Talkers, clip: Clip, voices: int, rng: Generator) -> tuple[Samples, dict[str, Any]]:
+    """Other voices than the clip's, as long as it is, and what was drawn."""
+    sound = np.zeros_like(clip.samples)
+    heard: list[str] = []
+    offsets = []
+    for voice in talkers.others(_speaker(clip), voices, rng):
+        # Talkers who all began with the clip would leave its first moments clean.
+        lead = int(rng.random() * 16_000)
+        speech, names, offset = talkers.speech(len(sound) + lead, clip.speaker, rng, by=voice)
+        if power := mean_power(speech := without_rumble(speech[lead:])):
+            sound += speech * np.float32(power**-0.5)
+            heard += names
+            offsets.append(offset + lead)
+    return sound, {"utterances": heard, "offsets": offsets}
 
 
 class AddNoise:

@@ -30,11 +30,22 @@ Segment = tuple[Utterance, int, int]
 
 
 class Talkers:
-    """A pool of utterances by speaker and sex. Given a path, it takes those that training would, and no others."""
+    """A pool of utterances by speaker and sex.
 
-    def __init__(self, utterances: Sequence[Utterance] | PathLike, cache: AudioCache | None = None) -> None:
+    Given a path, it takes those that training would and no others, or for the `split` "test" those that a sweep would.
+    """
+
+    def __init__(
+        self,
+        utterances: Sequence[Utterance] | PathLike,
+        cache: AudioCache | None = None,
+        split: str = "train",
+    ) -> None:
         if isinstance(utterances, str | os.PathLike):
-            utterances = _trained_on(utterances)
+            tested = split == "test"
+            utterances = (
+                open_corpus(utterances, untranscribed=True).test() if tested else _trained_on(utterances)
+            )
         self.load = cache or AudioCache()
         self._excerpt = Excerpts()
         self.silent: set[str] = set()
@@ -43,9 +54,13 @@ class Talkers:
         sexes = {voice: max(u.sex for u in spoken) for voice, spoken in sorted(self._spoken.items())}
         self._voices = {sex: [v for v in sexes if sex in (None, sexes[v])] for sex in (None, "F", "M")}
 
+    @property
+    def utterances(self) -> list[Utterance]:
+        return [utterance for spoken in self._spoken.values() for utterance in spoken]
+
     @cached_property
     def _contents(self) -> str:
-        everyone = [utterance for spoken in self._spoken.values() for utterance in spoken]
+        everyone = self.utterances
         rows = [(u.id, u.speaker, u.sex, u.start, u.stop, u.channel, u.phone_ends) for u in everyone]
         return digest(rows, recordings_digest(list(dict.fromkeys(u.path for u in everyone))))
 
@@ -105,7 +120,7 @@ class Talkers:
 
     @cached_property
     def arpabet(self) -> bool:
-        return in_arpabet(utterance for spoken in self._spoken.values() for utterance in spoken)
+        return in_arpabet(self.utterances)
 
     @cached_property
     def _segments(self) -> dict[str, list[Segment]]:

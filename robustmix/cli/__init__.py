@@ -28,7 +28,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return guarded(lambda: _run(arguments))
 
 
-def _run(arguments: list[str]) -> None:
+def _run(arguments: list[str]) -> bool:
     command = shlex.join(["robustmix", *arguments])
     options = vars(build_parser().parse_args(arguments))
     name = options.pop("function")
@@ -42,10 +42,11 @@ def _run(arguments: list[str]) -> None:
         options["command"] = command
     if name == "transcribe":
         _print_transcripts(options.pop("format", "text"), api.transcribe(**options))
-        return
+        return True
     result = getattr(api, name)(**options)
-    if name in ("mix", "build_corpus", "prepare", "align"):
+    if name in ("mix", "build_corpus", "prepare", "align", "check"):
         print(*result if isinstance(result, list) else [result], sep="\n")
+    return name != "check" or result.passed
 
 
 def _as_training(arguments: list[str]) -> list[str]:

@@ -10,7 +10,7 @@ from robustmix.errors import InputError
 
 
 def guarded(work: Callable[[], object]) -> int:
-    """Run a command and return its exit status."""
+    """Run a command and return its exit status: 1 if it returns False."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     results, warnings = logging.StreamHandler(sys.stdout), logging.StreamHandler(sys.stderr)
@@ -20,7 +20,7 @@ def guarded(work: Callable[[], object]) -> int:
     logger.setLevel(logging.INFO)
     logger.handlers, logger.propagate = [results, warnings], False
     try:
-        work()
+        return int(work() is False)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
@@ -32,4 +32,3 @@ def guarded(work: Callable[[], object]) -> int:
         return 130
     finally:
         logger.handlers, logger.propagate = [], True
-    return 0

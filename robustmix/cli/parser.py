@@ -5,7 +5,7 @@ import textwrap
 from typing import Any, NoReturn
 
 from robustmix.errors import InputError
-from robustmix.settings import KEYS, OBJECTS
+from robustmix.settings import KEYS, OBJECTS, converted
 
 _MODEL = "a run's or exported folder, hf:NAME, speechbrain:NAME or py:module:function"
 _HARDEN_KEYS = "Any key of training may follow as --KEY VALUE, such as --teacher MODEL (docs/hardening.md)."
@@ -27,6 +27,35 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--level": {
         "choices": ["rms", "active"],
         "help": "how speech is measured; active is ITU-T P.56 (default: rms)",
+    },
+    "--use_transcripts": {
+        "type": lambda word: converted("use_transcripts", word),
+        "metavar": "false",
+        "help": "measure the change from each model's output for the clean audio, as where there are none",
+    },
+    "--by": {
+        "nargs": "+",
+        "metavar": "COLUMN",
+        "help": "break results down by these columns of the manifest",
+    },
+    "--enhancer": {"help": "py:module:function or speechbrain:NAME, to try in front of each model"},
+    "--added_back": {
+        "nargs": "+",
+        "type": float,
+        "metavar": "SHARE",
+        "help": "of the unprocessed input, beside the enhancer's output (default: 0 0.25 0.5)",
+    },
+    "--against": {"metavar": "DIR", "help": "the results of the old model, on the same mixtures"},
+    "--limits": {
+        "nargs": "+",
+        "metavar": "LIMIT",
+        "help": "the highest rates allowed, such as clean=5 babble@10=20, or 60 for every condition",
+    },
+    "--tolerance": {"type": float, "metavar": "POINTS", "help": "a rise that does not matter (default: 0)"},
+    "--models": {
+        "nargs": "+",
+        "metavar": "NAME",
+        "help": "the new model and the old, where folders hold several",
     },
     "--names": {"nargs": "+", "help": "a name for each model in the report"},
     "--name": {"help": "the engine's name in the report (default: the file's)"},
@@ -58,7 +87,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 _CORPUS = "--language --lexicon --timit_protocol"
 _RUNNING = "--device --precision --import_module"
 _CURVES = "--data --out --tir --pairs --noise --snr --effects --rooms --level --sets --seed"
-_CONDITIONS = "talkers (a second talker, by sex and TIR), noise (by SNR) or effects (each by strength)"
+_CONDITIONS = "talkers, noise, effects, calls, meetings, no_speech, standard, or a YAML file"
 _PHONES = "sweep phones"
 
 
@@ -92,7 +121,6 @@ def build_parser() -> argparse.ArgumentParser:
 
     purpose = "make a trained model more robust, with or without transcripts"
     parser = commands.add_parser("harden", help=purpose, description=purpose, epilog=_HARDEN_KEYS)
-    parser.set_defaults(function="harden")
     parser.add_argument("model", metavar="MODEL", help="hf:NAME, or a robustmix run's or exported folder")
     parser.add_argument("--data", required=True, help="a corpus, or any folder of recordings")
     parser.add_argument("--out", **_OPTIONS["--out"])
@@ -103,6 +131,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--rooms", metavar="DIR", help="impulse responses (default: simulated)")
 
     options = f"{_CURVES} {_CORPUS} --normaliser --names {_RUNNING} --unit --private"
+    options += " --use_transcripts --by --enhancer --added_back"
     parser = _command(commands, "sweep", "measure models", "sweep", options)
     parser.add_argument("kind", metavar="CONDITIONS", help=f"{_CONDITIONS}; see also {_PHONES} --help")
     parser.add_argument("models", nargs="+", metavar="MODEL", help=_MODEL)
@@ -119,7 +148,9 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("kind", metavar="CONDITIONS", help=_CONDITIONS)
 
     purpose = "score another engine's transcripts of mixed files"
-    parser = _command(commands, "score", purpose, "score", "--name --unit --language --normaliser --private")
+    parser = _command(
+        commands, "score", purpose, "score", "--name --unit --by --language --normaliser --private"
+    )
     parser.add_argument("folder", metavar="DIR", help="the folder that robustmix mix wrote")
     parser.add_argument(
         "transcripts", metavar="TRANSCRIPTS", help="a table, JSON, 'ID words' or trn lines, or a folder"
@@ -130,8 +161,12 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("folder", metavar="DIR", help="a folder of results, which --out may name too")
     parser.add_argument("--data", help="take the references from this corpus (default: the stored ones)")
 
+    purpose = "exit with 1 if a new model is worse beyond chance, or breaks a limit"
+    parser = _command(commands, "check", purpose, "check", "--against --limits --tolerance --models")
+    parser.add_argument("folder", metavar="DIR", help="the results of the new model")
+
     parser = _command(
-        commands, "report", "join stored results into one report", "write_report", "--out --private"
+        commands, "report", "join stored results into one report", "write_report", "--out --by --private"
     )
     parser.add_argument("folders", nargs="+", metavar="DIR")
 

@@ -82,10 +82,15 @@ def fraction_of(utterances: Sequence[Utterance], fraction: float) -> list[Uttera
     """That share of every speaker's utterances. A smaller fraction lies inside a larger one."""
     if fraction == 1:
         return list(utterances)
+    chosen = {u.id for u in in_fair_order(utterances)[: math.ceil(round(fraction * len(utterances), 6))]}
+    return [utterance for utterance in utterances if utterance.id in chosen]
+
+
+def in_fair_order(utterances: Sequence[Utterance]) -> list[Utterance]:
+    """Any first part of it holds the same share of every speaker's utterances."""
     rank = {}
     for voice, spoken in by_voice(utterances).items():
         phase = stable_hash("phase", voice) / 2**64
         for index, utterance in enumerate(sorted(spoken, key=lambda u: stable_hash(u.id))):
             rank[utterance.id] = (index + phase) / len(spoken)
-    chosen = set(sorted(rank, key=rank.__getitem__)[: math.ceil(round(fraction * len(rank), 6))])
-    return [utterance for utterance in utterances if utterance.id in chosen]
+    return sorted(utterances, key=lambda utterance: rank[utterance.id])

@@ -26,7 +26,7 @@ from robustmix.training.evaluation import Evaluation
 from robustmix.training.precision import training_precision
 from robustmix.training.transfer import freeze
 
-_VALID_S = 180
+_VALID_S = 420
 _PROBED = 12
 _REPEATS = 3
 """Times that each of a teacher's transcripts is learnt, since making one costs as much as learning it."""

@@ -1,15 +1,10 @@
 """Any recordings as a corpus: with or without transcripts or speakers, and of any length."""
 
 from dataclasses import replace
-from pathlib import Path
 
-import numpy as np
-
-from robustmix import audio
-from robustmix.audio import SAMPLE_RATE
-from robustmix.audiobook import pauses
+from robustmix.audiobook.pieces import SHORTEST_S, for_a_test, pieces
 from robustmix.corpus import Corpus, Utterance, screening
-from robustmix.corpus.leaks import LONG_S, PIECE_OF, uncut_marks, within_marked
+from robustmix.corpus.leaks import LONG_S, uncut_marks, within_marked
 from robustmix.corpus.model import WHOLE
 from robustmix.corpus.splits import by_voice, require_other_speakers
 from robustmix.errors import InputError, some
@@ -22,7 +17,6 @@ SAME_VOICES = (
     "Figures from these hold for these voices, and say nothing of others."
 )
 
-_PAUSE_S, _WANTED_S, _SHORTEST_S = 2, 12, 0.5
 _STRETCHES = 12
 
 
@@ -31,7 +25,7 @@ def open_recordings(hparams: Settings) -> tuple[Corpus, Corpus | None]:
     corpus, tested = open_data(hparams.data_folder, hparams, untranscribed=True), None
     if hparams.test_folder:
         tested = open_data(hparams.test_folder, hparams, untranscribed=True)
-        tested = _of(tested, {WHOLE: _test_pieces(tested.test())})
+        tested = _of(tested, {WHOLE: for_a_test(tested.test())})
     names = [name for name in corpus.readers if not (name == "test" and tested)]
     if WHOLE in names or "train" in names:
         whole = {name: corpus.split(name) for name in names}
@@ -43,9 +37,7 @@ def open_recordings(hparams: Settings) -> tuple[Corpus, Corpus | None]:
         whole = {WHOLE: corpus.split("test")}
     trained = WHOLE if WHOLE in whole else "train"
     splits = {
-        name: _test_pieces(utterances)
-        if name == "test"
-        else [piece for u in utterances for piece in _pieces(u)]
+        name: for_a_test(utterances) if name == "test" else [piece for u in utterances for piece in pieces(u)]
         for name, utterances in whole.items()
     }
     if long := [
@@ -55,8 +47,8 @@ def open_recordings(hparams: Settings) -> tuple[Corpus, Corpus | None]:
             f"Recordings that are over {LONG_S} s, and are used in pieces without their transcripts: "
             f"{len(long)} ({some(sorted(long))})."
         )
-    scraps = [u.id for split in whole.values() for u in split if not u.text and u.duration_s < _SHORTEST_S]
-    corpus.notes += screening.left_out(scraps, f"shorter than {_SHORTEST_S} s")
+    scraps = [u.id for split in whole.values() for u in split if not u.text and u.duration_s < SHORTEST_S]
+    corpus.notes += screening.left_out(scraps, f"shorter than {SHORTEST_S} s")
     if (seconds := sum(utterance.duration_s for utterance in splits[trained])) < LEAST_S:
         raise InputError(
             f"{corpus.name} has {seconds:.0f} s of sound, and hardening needs {LEAST_S}: add recordings"
@@ -77,32 +69,6 @@ def open_recordings(hparams: Settings) -> tuple[Corpus, Corpus | None]:
 
 def _of(corpus: Corpus, splits: dict[str, list[Utterance]]) -> Corpus:
     return replace(corpus, readers={name: utterances.copy for name, utterances in splits.items()}, _read={})
-
-
-def _test_pieces(utterances: list[Utterance]) -> list[Utterance]:
-    """A test keeps its transcripts, so only what has none is cut."""
-    return [piece for u in utterances for piece in ([u] if u.text else _pieces(u))]
-
-
-def _pieces(utterance: Utterance) -> list[Utterance]:
-    """A recording that is too long to be heard whole is cut at its pauses."""
-    if utterance.duration_s <= LONG_S:
-        return [utterance] * (utterance.duration_s >= _SHORTEST_S or bool(utterance.text))
-    bare = replace(utterance, text="", speaker=utterance.voice, phones=(), phone_ends=())
-    if utterance.in_file()[:2] == (0, audio.probe(utterance.path)[0]):
-        bare = replace(bare, columns={**bare.columns, PIECE_OF: utterance.id})
-        power, total = pauses.loudness(Path(utterance.path), utterance.channel)
-    else:
-        samples = utterance.load()
-        total = len(samples) // pauses.FRAME * pauses.FRAME
-        power = np.var(samples[:total].reshape(-1, pauses.FRAME), axis=1)
-    pieces = []
-    for span in pauses.cut(power, total, _PAUSE_S, _WANTED_S):
-        first, last = (
-            min(utterance.start + at * utterance.rate // SAMPLE_RATE, utterance.stop) for at in span
-        )
-        pieces.append(replace(bare, id=f"{utterance.id}@{span[0] / SAMPLE_RATE:.2f}", start=first, stop=last))
-    return [piece for piece in pieces if piece.duration_s >= _SHORTEST_S]
 
 
 def _in_stretches(utterances: list[Utterance]) -> list[Utterance]:

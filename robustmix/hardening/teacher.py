@@ -1,7 +1,6 @@
 """A teacher's transcripts of clean audio, where the corpus has none."""
 
 import json
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,12 +14,10 @@ from robustmix.errors import InputError
 from robustmix.files import claimed
 from robustmix.identity import digest
 from robustmix.recognizers import Model
+from robustmix.scoring.doubt import is_doubtful
 
 _AT_ONCE = 16
 _MOSTLY = 0.8
-_LETTERS_A_SECOND = (1.5, 35)
-_REPETITIVE = 2.4
-"""Text that compresses by more than this is a loop, by Whisper's own rule."""
 
 
 @dataclass(frozen=True)
@@ -85,14 +82,6 @@ class Teacher:
                 file.flush()
                 texts += [known[key] for key in keys]
         return texts
-
-
-def is_doubtful(said: str, duration_s: float) -> bool:
-    """Too little for its audio, as Whisper's "Thank you." for a noise is; or a runaway."""
-    plain = text.normalise(said, None)
-    fewest, most = (duration_s * pace for pace in _LETTERS_A_SECOND)
-    loops = len(plain.encode()) > _REPETITIVE * len(zlib.compress(plain.encode()))
-    return loops or not fewest <= len(plain.replace(" ", "")) <= most
 
 
 def in_style_of(heard: str, transcript: str) -> str:

@@ -32,7 +32,7 @@ def load_recognizer(
     if isinstance(model, Model):
         loaded = model
     elif not isinstance(model, str | os.PathLike):
-        loaded = _function(model, getattr(model, "__name__", type(model).__name__), unit)
+        loaded = function_model(model, getattr(model, "__name__", type(model).__name__), unit)
     else:
         kind, _, target = str(model).partition(":")
         for folder in (Path(model) / "model", Path(model)):
@@ -40,7 +40,7 @@ def load_recognizer(
             if (folder / "config.json").is_file() and (folder / "heard.bin").is_file():
                 kind, target = "hf", str(folder)
         if kind == "py":
-            loaded = _function(imported(str(model)), target, unit)
+            loaded = function_model(imported(str(model)), target, unit)
         elif kind == "hf":
             from robustmix.recognizers.huggingface import load_huggingface
 
@@ -92,7 +92,7 @@ def _own(path: Path, device: str | None, precision: str) -> Model:
     )
 
 
-def _function(function: Recognizer, name: str, unit: str | None) -> Model:
+def function_model(function: Recognizer, name: str, unit: str | None = None) -> Model:
     """A function is known by its source text, which says nothing of the weights that it may load."""
     if not callable(function):
         raise InputError(f"{name} is not a function")

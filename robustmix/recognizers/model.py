@@ -8,6 +8,9 @@ from robustmix.audio import Samples
 from robustmix.corpus.marks import Marks
 from robustmix.errors import InputError
 
+BARE = "without its enhancer"
+"""Among the details of a model behind an enhancer: the name of the same model alone."""
+
 
 class Recognizer(Protocol):
     def __call__(self, arrays: list[Samples], /) -> Sequence[str]:

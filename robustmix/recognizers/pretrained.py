@@ -1,23 +1,25 @@
 """SpeechBrain's inference classes. Their hyperparams.yaml runs code, as it does in SpeechBrain itself."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import soxr
 import torch
 from hyperpyyaml import load_hyperpyyaml, resolve_references
 from speechbrain.dataio.encoder import CTCTextEncoder
 from speechbrain.decoders.seq2seq import S2SGreedySearcher
-from speechbrain.inference import ASR
+from speechbrain.inference import ASR, enhancement, separation
 from speechbrain.utils import checkpoints
 from speechbrain.utils.dynamic_chunk_training import DynChunkTrainConfig
 from speechbrain.utils.fetching import fetch
 from torch import Tensor, nn
 
-from robustmix.audio import Samples
+from robustmix import parallel
+from robustmix.audio import SAMPLE_RATE, Samples
 from robustmix.errors import InputError
 from robustmix.identity import digest
 from robustmix.recognizers.foreign import (
@@ -35,6 +37,12 @@ from robustmix.tensors import autocast, padded
 from robustmix.text import language_code
 
 _INTERFACES = (ASR.WhisperASR, ASR.StreamingASR, ASR.SpeechLLMASR, ASR.EncoderDecoderASR, ASR.EncoderASR)
+_ENHANCERS = (
+    enhancement.SpectralMaskEnhancement,
+    enhancement.SGMSEEnhancement,
+    enhancement.WaveformEnhancement,
+    separation.SepformerSeparation,
+)
 _CHUNKS = {"chunk_size": 24, "left_context_size": 4}
 """For a streaming model whose YAML has no `dynchunktrain_config`: in frames, and in chunks."""
 
@@ -46,7 +54,7 @@ def load_pretrained(
     require_source(name, source)
     try:
         with repeatable(device):
-            interface, identity = _load(source, device, precision)
+            interface, identity = _load(source, device, precision, _INTERFACES)
             fed, details = _ready(name, interface, precision, unit, language)
     except InputError:
         raise
@@ -56,6 +64,37 @@ def load_pretrained(
     return Model(
         Path(source).resolve().name if local else source, fed, unit, fingerprint, precision, details=details
     )
+
+
+def load_enhancer(source: str, device: str | None) -> Model:
+    """Its "recognizer" returns arrays. Each clip is enhanced alone, at the model's own rate."""
+    name, device = f"speechbrain:{source}", parallel.device(device)
+    require_source(name, source)
+    try:
+        with repeatable(device):
+            interface, identity = _load(source, device, "fp32", _ENHANCERS)
+    except InputError:
+        raise
+    except Exception as error:  # The model's own YAML runs here, and can raise anything.
+        raise load_failure(name, source, error) from None
+    if getattr(interface.hparams, "num_spks", 1) > 1:
+        raise InputError(
+            f"{name} separates talkers, and cannot say which is the target: choose in a py: function"
+        )
+    rate = int(getattr(interface.hparams, "sample_rate", SAMPLE_RATE))
+
+    def enhanced(array: Samples) -> Samples:
+        wav = torch.tensor(soxr.resample(array, SAMPLE_RATE, rate) if rate != SAMPLE_RATE else array)[None]
+        with torch.no_grad(), repeatable(device):
+            if isinstance(interface, separation.SepformerSeparation):
+                output = interface.separate_batch(wav)
+            else:
+                output = interface.enhance_batch(wav, torch.ones(1, device=device))
+        samples = output.float().cpu().numpy().ravel()
+        return soxr.resample(samples, rate, SAMPLE_RATE) if rate != SAMPLE_RATE else samples
+
+    enhance: Any = lambda arrays: list(map(enhanced, arrays))  # noqa: E731
+    return Model(Path(source).resolve().name, enhance, fingerprint=identity)
 
 
 def _ready(name: str, interface: Any, precision: str, unit: str, language: str | None) -> Ready:
@@ -89,7 +128,7 @@ def _hears_its_neighbours(interface: Any, rate: int) -> bool:
     return not (isinstance(first, Tensor) and torch.allclose(first[0], second[0], atol=1e-5))
 
 
-def _load(source: str, device: str, precision: str) -> tuple[Any, str]:
+def _load(source: str, device: str, precision: str, kinds: Sequence[Any]) -> tuple[Any, str]:
     """The interface that the YAML is written for, and a digest of all that was loaded."""
     with Path(fetch("hyperparams.yaml", source)).open(encoding="utf-8") as file:
         text = resolve_references(file).getvalue()
@@ -97,11 +136,14 @@ def _load(source: str, device: str, precision: str) -> tuple[Any, str]:
             raise InputError(f"speechbrain:{source} has no pretrainer in its YAML: docs/models.md shows one")
         file.seek(0)
         hparams = {"savedir": None} | load_hyperpyyaml(file)
-    for kind in _INTERFACES:
+    for kind in kinds:
         if {*kind.HPARAMS_NEEDED} <= {*hparams} and {*kind.MODULES_NEEDED} <= {*hparams.get("modules", ())}:
             break
     else:
-        raise InputError(f"speechbrain:{source} fits none of SpeechBrain's ASR classes: see docs/models.md")
+        task = "ASR" if kinds is _INTERFACES else "enhancement"
+        raise InputError(
+            f"speechbrain:{source} fits none of SpeechBrain's {task} classes: see docs/models.md"
+        )
     pretrainer = hparams["pretrainer"]
     pretrainer.set_collect_in(None)
     for key, loadable in pretrainer.loadables.items():

@@ -10,13 +10,18 @@ from robustmix.scoring.intervals import Estimate
 
 @dataclass
 class Table:
-    """The first `labels` columns are names and the rest numbers. A `folded` table opens on a click."""
+    """The first `labels` columns are names and the rest numbers. A `folded` table opens on a click.
+
+    It is also a CSV file, called after its `name` or else its title, and a `main` one a LaTeX file too.
+    """
 
     title: str
     header: list[str]
     rows: list[list[str]]
     folded: bool = False
     labels: int = 1
+    name: str = ""
+    main: bool = False
 
 
 @dataclass

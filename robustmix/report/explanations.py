@@ -3,8 +3,6 @@
 import math
 from functools import partial
 
-import pandas as pd
-
 from robustmix.report import figures, wording
 from robustmix.report.blocks import Block, Plot, Section, Table, crossed, level, number
 from robustmix.report.figures import Line, Panel
@@ -15,8 +13,6 @@ from robustmix.results.store import EDITS
 
 _NOISY_DB = (20.0, 10.0, 5.0, 0.0)
 """The SNRs over which the robustness study's gain is averaged."""
-
-_SPEAKERS_SHOWN = 50
 
 
 def one_number_section(analysis: Analysis) -> Section:
@@ -42,7 +38,8 @@ def one_number_section(analysis: Analysis) -> Section:
             f" The models were swept at different levels of {', '.join(uneven)}, which moves this number: compare "
             "them by their advantage, which is read on the levels that they share."
         )
-    return Section("One number", [text, Table("Level of 50% error (dB)", ["Model", *conditions], rows)])
+    title = f"Level of 50% {wording.fault(analysis)} (dB)"
+    return Section("One number", [text, Table(title, ["Model", *conditions], rows, main=True)])
 
 
 def mean_error_table(analysis: Analysis, title: str) -> Table:
@@ -64,7 +61,7 @@ def mean_error_table(analysis: Analysis, title: str) -> Table:
         for model, unit in finest.items()
     ]
     header = [f"{name}, {noise}, mean of {', '.join(map(level, span))} dB" for noise, span in spans.items()]
-    return Table(title, ["Model", f"Clean {rate_name(analysis)}", *header], rows)
+    return Table(title, ["Model", f"Clean {rate_name(analysis)}", *header], rows, main=True)
 
 
 def comparison_section(analysis: Analysis) -> Section:
@@ -99,8 +96,10 @@ def comparison_section(analysis: Analysis) -> Section:
         "Beyond chance",
         "Advantage (dB)",
     ]
-    paired = Table("Paired differences", header, rows, len(rows) > 16, labels=3)
-    return Section("Comparison", [mean_error_table(analysis, "Error (%)"), text, paired])
+    paired = Table("Paired differences", header, rows, len(rows) > 16, labels=3, main=True)
+    return Section(
+        "Comparison", [mean_error_table(analysis, f"Mean {wording.fault(analysis)} (%)"), text, paired]
+    )
 
 
 def _takeover(analysis: Analysis, model: str, pair: str) -> str:
@@ -122,7 +121,7 @@ def leakage_section(analysis: Analysis) -> Section:
     panels = [
         Panel(
             "" if alone else group[0],
-            analysis.facts[group[0]].axis,
+            analysis.facts[group[0]].axis or "One level",
             "Leakage (% of output)",
             [line(m, p) for p in group for m in analysis.measured(p)],
         )
@@ -136,43 +135,25 @@ def leakage_section(analysis: Analysis) -> Section:
     if ratios := [pair for pair in pairs if analysis.facts[pair].ratio]:
         rows = [[model, *(_takeover(analysis, model, pair) for pair in ratios)] for model in analysis.models]
         title = "TIR (dB) at which the output follows the interferer more than the target"
-        blocks.append(Table(title, ["Model", *ratios], rows))
+        blocks.append(Table(title, ["Model", *ratios], rows, name="takeover"))
     return Section("Leakage", blocks)
 
 
-def errors_section(analysis: Analysis, private: bool) -> Section:
+def errors_section(analysis: Analysis, speakers: list[Table]) -> Section:
     blocks: list[Block] = [
         "Rates are percentages of the reference's length. A runaway is an output more than twice as long as its "
-        "reference, plus five."
+        "reference, plus five. A speaker's intervals cover that speaker's utterances."
     ]
+    fault = wording.fault(analysis)
     for model in analysis.models:
         rows = []
         for cell in analysis.cells(model):
             totals = analysis.by_speaker(model, cell).sum()
             shares = [number(100 * totals[kind] / (totals["length"] or math.nan)) for kind in EDITS]
-            shown = "" if cell[1] == CLEAN[1] else level(cell[1])
+            shown = "" if cell[1] == CLEAN[1] or analysis.facts[cell[0]].fixed else level(cell[1])
             rows.append([cell[0], shown, *shares, f"{totals['runaways']} of {totals['mixtures']}"])
         header = ["Condition", "Level", "Substitutions", "Deletions", "Insertions", "Runaways"]
-        blocks.append(Table(f"Kinds of error: {model}", header, rows, folded=True))
-        if analysis.has(model, CLEAN):
-            blocks.append(_speakers(analysis, model, private))
-    return Section("Errors by kind and by speaker", blocks if analysis.models else [])
-
-
-def _speakers(analysis: Analysis, model: str, private: bool) -> Table:
-    """A column for each curve, so that the speakers in a column all heard the same levels."""
-    rates = {}
-    for condition in ["clean", *analysis.curves()]:
-        if levels := analysis.levels(model, condition):
-            totals = (
-                pd.concat(analysis.by_speaker(model, (condition, x)) for x in levels).groupby(level=0).sum()
-            )
-            rates[condition] = 100 * totals["errors"] / totals["length"]
-    table = pd.DataFrame(rates).sort_values("clean", ascending=False)
-    rows = [
-        [f"speaker {rank}" if private else str(speaker)[:24], *map(number, values)]
-        for rank, (speaker, *values) in enumerate(table.head(_SPEAKERS_SHOWN).itertuples(), 1)
-    ]
-    which = f"the worst {_SPEAKERS_SHOWN} speakers" if len(table) > _SPEAKERS_SHOWN else "speaker"
-    title = f"{wording.measure(analysis, model).short} (%) by {which}, mean of each curve's levels: {model}"
-    return Table(title, ["Speaker", *rates], rows, folded=True)
+        blocks.append(Table(f"Kinds of {fault}: {model}", header, rows, folded=True))
+    return Section(
+        f"{fault.capitalize()}s by kind and by speaker", [*blocks, *speakers] if analysis.models else []
+    )

@@ -1,6 +1,7 @@
 """Line and dot figures, sized for a paper's page and readable in grey and with colour blindness."""
 
 import math
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -104,7 +105,8 @@ def curves(panels: Sequence[Panel], columns: int = 2, from_zero: bool = True) ->
         for row, line in enumerate(panel.lines):
             style, (values, low, high) = look(labels.index(line.label)), np.array(line.y).T
             handles[line.label] = ax.plot(line.x, values, linewidth=1.3, **style)[0]
-            if len(panel.lines) <= _BANDS_UP_TO:
+            # A band that fills the panel says only that there are few speakers, and hides the other lines.
+            if len(panel.lines) <= _BANDS_UP_TO and np.median(high - low) < top / 2:
                 ax.fill_between(line.x, low, high, color=style["color"], alpha=0.1, linewidth=0)
             for x, value in zip(line.x, values, strict=True):
                 if value > top:
@@ -164,6 +166,30 @@ def dots(rows: dict[str, dict[str, Estimate]], x_label: str) -> Figure:
     ax.set(xlabel=x_label, xlim=(0, right), ylim=(len(rows) - 0.5, -0.5))
     ax.grid(False, axis="y")
     legend(figure, handles)
+    return figure
+
+
+def heat(rows: dict[str, list[float]], columns: Sequence[str]) -> Figure:
+    """A table of percentages in shades, narrow enough for a phone. Many or long names go to a key below."""
+    keyed = len(columns) > 3 or max(map(len, columns)) > 30
+    names = [
+        f"{n}" if keyed else textwrap.fill(name, 36 // len(columns)) for n, name in enumerate(columns, 1)
+    ]
+    key = [textwrap.fill(f"{n}: {name}", 64) for n, name in enumerate(columns, 1)] * keyed
+    lines = len(rows) + sum(text.count("\n") + 1 for text in (max(names, key=len), *key)) * 0.7
+    figure = Figure(figsize=(4.6, 0.25 + 0.24 * lines), layout="constrained")
+    ax, values = figure.add_subplot(), np.array(list(rows.values()), float)
+    ax.imshow(np.sqrt(values), cmap="Oranges", vmin=0, vmax=10, aspect="auto", interpolation="none")
+    for (row, column), value in np.ndenumerate(values):
+        text = "–" if math.isnan(value) else f"{value:.{1 if len(columns) < 8 and value < 99.95 else 0}f}"
+        ax.text(column, row, text, ha="center", va="center", color="white" if value > 45 else "black")
+    ax.set_xticks(range(len(columns)), names)
+    ax.set_yticks(range(len(rows)), [textwrap.shorten(name, 38, placeholder="…") for name in rows])
+    ax.tick_params(length=0, labeltop=True, labelbottom=False)
+    ax.spines[:].set_visible(False)
+    ax.grid(False)
+    if key:
+        figure.supxlabel("\n".join(key), x=0.02, ha="left", size=9)
     return figure
 
 

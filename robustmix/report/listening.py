@@ -2,13 +2,16 @@
 
 import math
 from collections import defaultdict
+from itertools import accumulate
 
-from robustmix.report.blocks import Block, Playlist, Section, Take, level
+from robustmix.report.blocks import Playlist, Section, Take, level
 from robustmix.results.curve_facts import CurveFacts
 from robustmix.results.loading import Results, StoredMixture
 from robustmix.scoring import align
 
-_MODELS_SHOWN = 4
+_MODELS_SHOWN = 6
+_MOST_BYTES = 4_000_000
+"""Of audio, which keeps the page under 10 MB."""
 
 
 def listening_section(results: Results, tokens: str) -> Section:
@@ -34,9 +37,8 @@ def listening_section(results: Results, tokens: str) -> Section:
     def label(clip: StoredMixture) -> str:
         if math.isinf(clip.level_db):
             return "clean"
-        return level(clip.level_db) + (
-            " dB" * CurveFacts.from_stored(clip.condition, results.conditions[clip.condition]).ratio
-        )
+        facts = CurveFacts.from_stored(clip.condition, results.conditions[clip.condition])
+        return "played" if facts.fixed else level(clip.level_db) + " dB" * facts.ratio
 
     examples, worst = defaultdict(list), defaultdict(list)
     for clip in merged.values():
@@ -44,7 +46,7 @@ def listening_section(results: Results, tokens: str) -> Section:
             worst[clip.role.removeprefix("worst for ")].append(clip)
         elif clip.condition != "clean":
             examples[clip.condition, clip.utterance].append(clip)
-    blocks: list[Block] = []
+    blocks: list[Playlist] = []
     for (condition, utterance), clips in examples.items():
         clips = [
             merged[utterance, "clean", math.inf, "example"],
@@ -59,4 +61,9 @@ def listening_section(results: Results, tokens: str) -> Section:
         f"The {tokens} that the model missed are struck out, and those that it added or put in their place are "
         "marked."
     )
-    return Section("Listening", [legend, *blocks] if blocks else [])
+    sizes = accumulate(sum(len(take.mp3) for take in playlist.takes) for playlist in blocks)
+    kept = [playlist for playlist, size in zip(blocks, sizes, strict=True) if size <= _MOST_BYTES]
+    legend += f" {len(blocks) - len(kept)} more lists are left out, to keep the page small." * (
+        kept != blocks
+    )
+    return Section("Listening", [legend, *kept] if blocks else [])

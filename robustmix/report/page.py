@@ -13,13 +13,28 @@ import matplotlib
 import pandas as pd
 
 from robustmix.files import file_stem, write_bytes, write_text
-from robustmix.report import explanations, figures, findings, provenance, summary, sweeps, wording
-from robustmix.report.blocks import Plot, Section
+from robustmix.report import (
+    breakdowns,
+    deployment,
+    explanations,
+    figures,
+    findings,
+    opening,
+    provenance,
+    summary,
+    sweeps,
+    wording,
+)
+from robustmix.report.blocks import Plot, Section, Table
+from robustmix.report.exports import table_files
 from robustmix.report.listening import listening_section
 from robustmix.report.phone_pairs import RATE_COLUMNS, phone_section, rate_rows
 from robustmix.report.privacy import Privacy
 from robustmix.results.analysis import Analysis
+from robustmix.results.confusions import confusions
 from robustmix.results.contrasts import sex_gaps
+from robustmix.results.groups import SPEAKER, Breakdown
+from robustmix.results.invented import invented
 from robustmix.results.loading import Results
 from robustmix.results.report_files import figure_files, replace_report
 from robustmix.results.seeds import seeds_pooled
@@ -58,19 +73,46 @@ def write_report(results: Results, folder: Path, private: bool = False) -> Repor
     files = _tables(runs, analysis, "") | _tables(runs.capped, analysis.capped, "capped/")
     cautions = summary.cautions(results, analysis, privacy)
     verdicts, phones = findings.leading(analysis), summary.phone_sentences(results)
+    columns = results.by if analysis.models else []
+    groups = [Breakdown(analysis, results.utterances, column) for column in columns]
+    slices = [Breakdown(runs, results.utterances, c).table() for c in columns] if analysis is not runs else []
+    made_up, enhanced = invented(results), deployment.enhancements(analysis)
+    confused, words = (pd.DataFrame(), {}) if private else confusions(results)
+    frames = {"invented": made_up, "confusions": confused}
+    files |= _frames(
+        frames | ({"slices": pd.concat(slices or [g.table() for g in groups])} if groups else {}), ""
+    )
+    further = [
+        *list(deployment.enhancer_verdicts(analysis, enhanced).values())[:1],
+        *(line for group in groups for line in breakdowns.worst_groups(group, private)[:1]),
+        deployment.most_invented(analysis, made_up),
+        *phones,
+    ]
+    scorecards = deployment.scorecards(results, analysis, made_up)
     with matplotlib.rc_context(figures.STYLE):
         sections = [
+            deployment.scorecard_section(scorecards),
+            Section(
+                "Findings", [*verdicts, *summary.descriptions(analysis), *findings.unproven_gaps(analysis)]
+            ),
+            deployment.enhancer_section(analysis, enhanced),
+            *(breakdowns.group_section(group, private) for group in groups),
             *(sweeps.family_section(analysis, family) for family in analysis.families()),
+            deployment.invented_section(analysis, made_up),
             sweeps.clean_section(analysis),
             sweeps.gap_section(analysis),
             explanations.comparison_section(analysis),
             Section(
                 "Each run",
-                [] if analysis is runs else [_POOLED, explanations.mean_error_table(runs, "Error (%)")],
+                [] if analysis is runs else [_POOLED, explanations.mean_error_table(runs, "Each run (%)")],
             ),
+            deployment.speed_section(results, analysis),
             explanations.one_number_section(analysis),
             explanations.leakage_section(analysis),
-            explanations.errors_section(analysis, private),
+            breakdowns.words_section(words, list(runs.models)),
+            explanations.errors_section(
+                analysis, breakdowns.speaker_tables(Breakdown(analysis, [], SPEAKER), private)
+            ),
         ]
         for model, pairs in results.phone_pairs.items():
             suffix = f"-{file_stem(model)}" if len(results.phone_pairs) > 1 else ""
@@ -83,18 +125,22 @@ def write_report(results: Results, folder: Path, private: bool = False) -> Repor
             provenance.training_section(results),
             provenance.settings_section(results, analysis, privacy),
         ]
-        plots = [block for section in sections for block in section.blocks if isinstance(block, Plot)]
-        images = {plot.name: _save(plot, files) for plot in plots}
+        blocks = [picture := opening.picture(analysis), *(b for section in sections for b in section.blocks)]
+        images = {block.name: _save(block, files) for block in blocks if isinstance(block, Plot)}
+    files |= table_files([block for block in blocks if isinstance(block, Table)])
 
     page = _TEMPLATES.get_template("report.html").render(
         corpus=", ".join(dict.fromkeys(about["corpus"] for about in results.about)),
         cautions=cautions,
-        sentences=[*verdicts, *summary.descriptions(analysis), *findings.unproven_gaps(analysis), *phones],
+        lines=opening.lines(results, analysis, further),
+        picture=picture,
+        fault=wording.fault(analysis),
         sections=[section for section in sections if section.blocks],
         images=images,
     )
     replace_report(folder, files | {"report.html": partial(write_text, text=page)})
-    shown = [summary.terminal_table(analysis), *verdicts, *phones, *cautions]
+    shown = [*map(summary.as_text, scorecards)] or [summary.terminal_table(analysis)]
+    shown += [*verdicts, *further, *cautions]
     return Report(folder / "report.html", "\n".join(line for line in shown if line))
 
 
@@ -105,6 +151,10 @@ def _tables(runs: Analysis, pooled: Analysis, prefix: str) -> Files:
         "thresholds": pooled.thresholds(),
         "sex_gap": sex_gaps(pooled),
     }
+    return _frames(frames, prefix)
+
+
+def _frames(frames: dict[str, pd.DataFrame], prefix: str) -> Files:
     return {
         f"{prefix}{name}.csv": partial(_write_frame, frame=frame)
         for name, frame in frames.items()

@@ -4,6 +4,7 @@ import json
 from itertools import groupby
 from typing import Any
 
+from robustmix.recognizers.model import BARE
 from robustmix.report import figures
 from robustmix.report.blocks import Block, Plot, Section, Table, level
 from robustmix.report.privacy import Privacy
@@ -19,6 +20,7 @@ _NOT_SHOWN = (
     "unit",
     "by_character",
     "by_change",
+    BARE,
 )
 
 
@@ -63,9 +65,9 @@ def settings_section(results: Results, analysis: Analysis, privacy: Privacy | No
         "sets": "Sets",
         "level": "Level meter",
     }
-    names |= {"versions": "Versions"} | ({} if privacy else {"command": "Command"})
+    names |= {"versions": "Versions", "machine": "Machine"} | ({} if privacy else {"command": "Command"})
     rows = [[name, column(results.about, key)] for key, name in names.items()]
-    for condition in analysis.curves():
+    for condition in (name for name in analysis.curves() if not analysis.facts[name].fixed):
         levels = sorted({x for model in analysis.models for x in analysis.levels(model, condition)})
         rows.append([f"Levels, {condition}", ", ".join(map(level, levels))])
     rows.append(["Intervals", "95%, from the jackknife over speakers, with Student's t"])

@@ -4,13 +4,13 @@ import math
 from functools import partial
 
 from robustmix.report import wording
-from robustmix.report.blocks import crossed, interval, level, number
+from robustmix.report.blocks import Table, crossed, interval, level, number
 from robustmix.report.phone_pairs import correlation
 from robustmix.report.privacy import Privacy
 from robustmix.report.wording import counted, percent, with_capped
 from robustmix.results.analysis import CLEAN, UNLABELLED, Analysis, Cell
 from robustmix.results.loading import Results
-from robustmix.results.store import BY_CHANGE
+from robustmix.results.store import BY_CHANGE, OWN
 from robustmix.scoring.intervals import Estimate
 
 _DESCRIBED = 4
@@ -26,10 +26,13 @@ def cautions(results: Results, analysis: Analysis, privacy: Privacy | None) -> l
         found.append(
             "The speech is synthetic. These figures show the method, and say nothing about real speech."
         )
-    if any(facts.get(BY_CHANGE) for facts in analysis.models.values()):
+    if changes := {facts[BY_CHANGE] for facts in analysis.models.values() if facts.get(BY_CHANGE)}:
         found.append(
-            "There are no transcripts. Each figure is a change from the original model's output for the clean audio, "
-            "and no error rate, whatever a heading calls it. So the original's clean figure is zero."
+            "There are no transcripts. Each figure is a change from the model's own output for the clean audio, and "
+            "no error rate. A model that is steadily wrong changes little, so the models are not ranked."
+            if OWN in changes
+            else "There are no transcripts. Each figure is a change from the original model's output for the clean "
+            "audio, and no error rate. So the original's clean figure is zero."
         )
     found += _on_speakers(analysis)
     scorings: dict[str, list[str]] = {}
@@ -134,7 +137,10 @@ def _about(analysis: Analysis, model: str) -> str:
             )
         if others := [(c, x) for c, levels in grids.items() if not analysis.facts[c].ratio for x in levels]:
             worst = max(others, key=harm)
-            parts.append(f"The worst of {family} is {worst[0]} at {level(worst[1])}, with {rate(worst)}.")
+            rest = "the rest of " * any(analysis.facts[c].ratio for c in grids)
+            parts.append(
+                f"The worst of {rest}{family} is {wording.condition(analysis, worst)}, with {rate(worst)}."
+            )
     conditions = ["clean", *analysis.curves()]
     runaways = sum(analysis.total(model, c, analysis.levels(model, c), "runaways") for c in conditions)
     return " ".join(parts + [f"It has {counted(runaways, 'runaway output')}."] * bool(runaways))
@@ -154,7 +160,7 @@ def _half(analysis: Analysis, model: str, noise: str) -> str:
         return f"{crossed(Estimate.around(estimate.value, math.nan), levels)} dB"
 
     half = with_capped(analysis, Analysis.half_error_level, model, noise, write=decibels)
-    return f", and the level of 50% error is {half}"
+    return f", and the level of 50% {wording.fault(analysis)} is {half}"
 
 
 def terminal_table(analysis: Analysis) -> str:
@@ -171,11 +177,20 @@ def terminal_table(analysis: Analysis) -> str:
             if levels := _comparable_levels(analysis, model, condition):
                 if targets != (targets := analysis.clean_for(condition)):
                     rows.append(["", targets[0], f"{name} {rate(targets)}", "", ""])
-                unit = " dB" * analysis.facts[condition].ratio
+                unit, fixed = " dB" * analysis.facts[condition].ratio, analysis.facts[condition].fixed
                 cells = [
-                    f"{x:>3g}{unit}: {rate((condition, x), write=lambda found: number(found.value)):>5}"
+                    f"{x:>3g}{unit}: " * (not fixed)
+                    + f"{rate((condition, x), write=lambda f: number(f.value)):>5}"
                     for x in dict.fromkeys([levels[0], levels[len(levels) // 2], levels[-1]])
                 ]
                 rows.append(["", condition, *cells, "", ""][:5])
+    return _aligned(rows)
+
+
+def as_text(table: Table) -> str:
+    return f"{table.title}\n{_aligned([table.header, *table.rows])}"
+
+
+def _aligned(rows: list[list[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

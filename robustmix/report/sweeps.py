@@ -6,7 +6,7 @@ from robustmix.report import figures, wording
 from robustmix.report.blocks import Block, Plot, Section, Table, level, number
 from robustmix.report.figures import Line, Panel
 from robustmix.report.wording import rate_name
-from robustmix.results.analysis import SEXES, Analysis, clean_of
+from robustmix.results.analysis import SEXES, Analysis, Cell, clean_of
 from robustmix.results.contrasts import between_sexes
 from robustmix.results.report_files import figure_name
 
@@ -19,7 +19,7 @@ def family_section(analysis: Analysis, family: str) -> Section:
     conditions = analysis.curves(family)
     facts = [analysis.facts[condition] for condition in conditions]
     units = [unit for unit in ("word", "char") if any(_measured(analysis, c, unit) for c in conditions)]
-    together = len(analysis.models) == 1 and len({curve.axis for curve in facts}) == 1
+    together = len(analysis.models) == 1 and len({curve.axis for curve in facts}) == 1 and not facts[0].fixed
 
     def line(model: str, condition: str, unit: str) -> Line:
         levels, clean = analysis.levels(model, condition), analysis.clean_for(condition)
@@ -33,7 +33,8 @@ def family_section(analysis: Analysis, family: str) -> Section:
         )
 
     panels = []
-    for group in [conditions] if together else [[condition] for condition in conditions]:
+    drawn = [condition for condition in conditions if not analysis.facts[condition].fixed]
+    for group in [drawn] if together else [[condition] for condition in drawn]:
         for unit in units if set(conditions) <= set(analysis.noise_curves()) else units[:1]:
             if lines := [line(model, c, unit) for c in group for model in _measured(analysis, c, unit)]:
                 title, y_label = "" if together else group[0], f"{rate_name(analysis, unit)} (%)"
@@ -43,36 +44,45 @@ def family_section(analysis: Analysis, family: str) -> Section:
     )
     if any(curve.sex and curve.talker_sex for curve in facts):
         caption = f"FM is a female target with a male interferer. {caption}"
-    columns = 2 if facts[0].ratio or len(panels) in (2, 4) else 3
-    blocks: list[Block] = [Plot(figure_name(family), figures.curves(panels, columns), caption)]
+    columns = 2 if all(curve.ratio for curve in facts) or len(panels) in (2, 4) else 3
+    blocks: list[Block] = (
+        [Plot(figure_name(family), figures.curves(panels, columns), caption)] if panels else []
+    )
     for unit in units:
         title = f"{rate_name(analysis, unit)} (%)"
-        if together:
-            curves = {condition: (next(iter(analysis.models)), condition) for condition in conditions}
-            blocks.append(_table(analysis, title, curves, unit, unit == "char"))
-            continue
-        for condition in conditions:
-            if curves := {model: (model, condition) for model in _measured(analysis, condition, unit)}:
-                blocks.append(_table(analysis, f"{title}, {condition}", curves, unit, True))
+        header, rows = (_by_level if together else _by_model)(analysis, conditions, unit)
+        folded, name = unit == "char" or len(rows) > 24, f"{family} {rate_name(analysis, unit)}"
+        blocks.append(Table(title, header, rows, folded, 2 - together, name, main=unit == "word"))
     return Section(facts[0].title, blocks)
 
 
-def _table(
-    analysis: Analysis, title: str, curves: dict[str, tuple[str, str]], unit: str, folded: bool
-) -> Table:
-    levels = sorted({x for curve in curves.values() for x in analysis.levels(*curve)})
+def _by_level(analysis: Analysis, curves: list[str], unit: str) -> tuple[list[str], list[list[str]]]:
+    """One model's curves side by side."""
+    model = next(iter(analysis.models))
+    levels = sorted({x for curve in curves for x in analysis.levels(model, curve)})
+    rows = [[level(x), *(wording.rate(analysis, model, (c, x), unit) for c in curves)] for x in levels]
+    rows.append(["clean", *(wording.rate(analysis, model, analysis.clean_for(c), unit) for c in curves)])
+    return [analysis.facts[curves[0]].axis, *curves], rows
+
+
+def _by_model(analysis: Analysis, curves: list[str], unit: str) -> tuple[list[str], list[list[str]]]:
+    """Each curve's levels, under the clean rate of its targets."""
+    models = list(dict.fromkeys(model for curve in curves for model in _measured(analysis, curve, unit)))
+    cells: dict[Cell, list[str]] = {}
+    for curve in curves:
+        cells.setdefault(clean := analysis.clean_for(curve), [clean[0], ""])
+        facts = analysis.facts[curve]
+        for x in sorted({x for model in models for x in analysis.levels(model, curve)}):
+            cells[curve, x] = [curve, ""] if facts.fixed else [f"{curve}, {facts.axis}", level(x)]
     rows = [
-        [level(x), *(wording.rate(analysis, m, (c, x), unit) for m, c in curves.values())] for x in levels
+        [*names, *(wording.rate(analysis, m, cell, unit) for m in models)] for cell, names in cells.items()
     ]
-    rows.append(
-        ["clean", *(wording.rate(analysis, m, analysis.clean_for(c), unit) for m, c in curves.values())]
-    )
-    return Table(title, [analysis.facts[next(iter(curves.values()))[1]].axis, *curves], rows, folded)
+    return ["Condition", "Level", *models], rows
 
 
 def clean_section(analysis: Analysis) -> Section:
     models = analysis.measured("clean")
-    if not models:
+    if not models or wording.by_own_output(analysis):
         return Section("Clean speech")
     units = [unit for unit in ("word", "char") if _measured(analysis, "clean", unit)]
     groups = dict(zip(("all", "female", "male"), map(clean_of, ("", *SEXES)), strict=True))
@@ -86,9 +96,9 @@ def clean_section(analysis: Analysis) -> Section:
             rows.append([model, name, str(len(analysis.by_speaker(model, cell))), *rates])
     names = [f"{rate_name(analysis, unit)} (%)" for unit in units]
     plot = Plot(
-        "clean_by_sex", figures.dots(by_sex, names[0]), "Error on clean speech; bars are 95% intervals."
+        "clean_by_sex", figures.dots(by_sex, names[0]), f"{names[0]} on clean speech; bars are 95% intervals."
     )
-    table = Table("Clean error", ["Model", "Speakers", "Count", *names], rows, len(models) > 3, labels=2)
+    table = Table("Clean error", ["Model", "Speakers", "Count", *names], rows, len(models) > 3, 2, main=True)
     return Section("Clean speech", [plot, table])
 
 
@@ -105,5 +115,5 @@ def gap_section(analysis: Analysis) -> Section:
         "groups are different speakers who may say different things. sex_gap.csv has every level."
     )
     header = ["Model", "Condition", "Female", "Male", "Female minus male"]
-    table = Table(f"{rate_name(analysis)} (%) by the target's sex", header, rows, len(rows) > 16, labels=2)
+    table = Table(f"{rate_name(analysis)} (%) by the target's sex", header, rows, len(rows) > 16, 2, "by sex")
     return Section("Female and male targets", [text, table] if rows else [])

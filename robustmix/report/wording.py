@@ -1,12 +1,14 @@
 """What rates and conditions are called, and how a rate is written beside its capped form."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from robustmix.report.blocks import interval, level, number
 from robustmix.results.analysis import Analysis, Cell
 from robustmix.results.contrasts import Contrast
-from robustmix.results.store import BY_CHANGE
+from robustmix.results.curve_facts import CurveFacts
+from robustmix.results.store import BY_CHANGE, OWN
 from robustmix.scoring.intervals import Estimate
 
 
@@ -17,6 +19,22 @@ class Measure(NamedTuple):
 
     def __str__(self) -> str:
         return self.short if self.change else f"{self.token} error rate ({self.short})"
+
+    @property
+    def fault(self) -> str:
+        return "change" if self.change else "error"
+
+    @property
+    def explained(self) -> str:
+        if self.change:
+            return (
+                f"There are no transcripts, so each figure is a {self.short}: the share of {self.token}s that differ "
+                "from the output for the clean audio. It says how steady a model is, and not how accurate."
+            )
+        return (
+            f"{self.short} is the {self.token} error rate: {self.token}s that are wrong, missing or added, for each "
+            "100 that were said."
+        )
 
 
 _MEASURES = {
@@ -46,16 +64,45 @@ def tokens(analysis: Analysis) -> str:
     return " or ".join(dict.fromkeys(f"{measure(analysis, model).token}s" for model in analysis.models))
 
 
-def span(analysis: Analysis, contrast: Contrast) -> str:
-    """A contrast's condition with its levels, as in "babble, mean of −10 to 40 dB"."""
-    name, levels = contrast.condition, contrast.levels
-    if name == "clean":
-        return "clean speech"
-    facts = analysis.facts[name if contrast.baseline else analysis.curves(name)[0]]
-    name = name if contrast.baseline else f"the {name} sweep"
+def fault(analysis: Analysis) -> str:
+    """What a figure counts."""
+    return "change" if any(facts.get(BY_CHANGE) for facts in analysis.models.values()) else "error"
+
+
+def by_own_output(analysis: Analysis) -> bool:
+    """Whether clean speech has no figure, as each model's output for it is the reference."""
+    return any(facts.get(BY_CHANGE) == OWN for facts in analysis.models.values())
+
+
+def condition(analysis: Analysis, cell: tuple[str, *tuple[float, ...]]) -> str:
+    """A curve at one or more levels, as in "babble at 0, 5 dB"."""
+    name, *levels = cell
+    facts = analysis.facts[name]
+    if name == "clean" or facts.fixed:
+        return "clean speech" if name == "clean" else name
+    return f"{name} at {', '.join(map(level, levels))}{_unit(facts)}"
+
+
+def _unit(facts: CurveFacts) -> str:
+    """From the brackets that end an axis's name."""
+    found = re.search(r"\((\S+)\)$", facts.axis)
+    return " dB" if facts.ratio else f" {found[1]}" if found else ""
+
+
+def over(analysis: Analysis, curve: str, levels: Sequence[float]) -> str:
+    """As in "babble, mean of −10 to 40 dB"."""
     if len(levels) == 1:
-        return f"{name} at {level(levels[0])}{' dB' * facts.ratio}"
-    return f"{name}, mean of {level(levels[0])} to {level(levels[-1])}{' dB' * facts.ratio}"
+        return condition(analysis, (curve, levels[0]))
+    return f"{curve}, mean of {level(levels[0])} to {level(levels[-1])}{_unit(analysis.facts[curve])}"
+
+
+def span(analysis: Analysis, contrast: Contrast) -> str:
+    """A contrast's condition with its levels. Between the sexes, that is a whole family's."""
+    name = contrast.condition
+    if contrast.baseline or name == "clean":
+        return over(analysis, name, contrast.levels)
+    curve = analysis.curves(name)[0]
+    return f"the {name} sweep{over(analysis, curve, contrast.levels).removeprefix(curve)}"
 
 
 def beside(plain: str, capped: str) -> str:

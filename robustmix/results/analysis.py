@@ -10,8 +10,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from robustmix.recognizers.model import BARE
 from robustmix.results.curve_facts import CurveFacts
-from robustmix.results.store import COUNTS, EDITS
+from robustmix.results.store import BY_CHANGE, COUNTS, EDITS, OWN
 from robustmix.scoring.intervals import Estimate, Floats, Resampler, crossing, crossing_interval
 
 Cell = tuple[str, float]
@@ -34,7 +35,7 @@ def _prefix(unit: str) -> str:
     return "char_" if unit == "char" else ""
 
 
-def _totals(counts: pd.DataFrame) -> pd.DataFrame:
+def error_counts(counts: pd.DataFrame) -> pd.DataFrame:
     """`excess` counts an output's errors beyond its reference's length, and `overruns` the outputs with any."""
     table = counts[COUNTS].assign(
         runaways=counts.words > 2 * counts.length + 5, leaked_squared=counts.leaked**2, mixtures=np.int8(1)
@@ -44,22 +45,33 @@ def _totals(counts: pd.DataFrame) -> pd.DataFrame:
         table[f"{prefix}errors"] = errors
         table[f"{prefix}excess"] = (errors - counts[f"{prefix}length"]).clip(lower=0)
     table["overruns"], table["runaway_excess"] = table.excess > 0, table.excess * table.runaways
+    return table
+
+
+def _totals(counts: pd.DataFrame) -> pd.DataFrame:
     speakers = counts.speaker.mask(counts.speaker == counts.utterance, UNLABELLED)
-    return table.groupby([counts.model, counts.condition, counts.level_db, speakers, counts.sex]).sum()
+    return (
+        error_counts(counts)
+        .groupby([counts.model, counts.condition, counts.level_db, speakers, counts.sex])
+        .sum()
+    )
 
 
 class Analysis:
     """A method that returns an array returns a statistic, which a `resampler` gives an interval.
 
-    The unit "word" stands for a model's own tokens, be they words, phones or characters.
+    The unit "word" stands for a model's own tokens, be they words, phones or characters. Curves without
+    speech have no error rate, and are left out.
     """
 
     def __init__(
         self, counts: pd.DataFrame, models: dict[str, dict[str, Any]], conditions: dict[str, dict[str, Any]]
     ) -> None:
-        self.models, self._counts, self._conditions = models, counts, conditions
+        self.models, self._conditions = models, conditions
         self.facts = {name: CurveFacts.from_stored(name, stored) for name, stored in conditions.items()}
-        self._capped = False
+        if mute := [name for name, facts in self.facts.items() if facts.speechless]:
+            counts = counts[~counts.condition.isin(mute)]
+        self.counts, self._capped = counts, False
         self._cells: dict[tuple[str, Cell], pd.DataFrame] = {}
         self._levels: dict[tuple[str, str], list[float]] = defaultdict(list)
         totals = _totals(counts)
@@ -82,7 +94,7 @@ class Analysis:
 
     def by_utterance(self) -> "Analysis":
         """With each utterance in a speaker's place. Its intervals hold for these voices, and for no others."""
-        counts = self._counts.assign(speaker=pd.factorize(self._counts.utterance)[0])
+        counts = self.counts.assign(speaker=pd.factorize(self.counts.utterance)[0])
         return Analysis(counts, self.models, self._conditions)
 
     def curves(self, family: str | None = None) -> list[str]:
@@ -128,6 +140,10 @@ class Analysis:
     def units(self, model: str) -> list[str]:
         return ["word", "char"] if self.models[model]["unit"] == "word" else ["phone"]
 
+    def label(self, model: str, unit: str) -> str:
+        """A unit as the CSV files name it."""
+        return f"{unit} change" if self.models[model].get(BY_CHANGE) else unit
+
     def by_speaker(self, model: str, cell: Cell) -> pd.DataFrame:
         return self._cells[model, cell]
 
@@ -155,7 +171,12 @@ class Analysis:
         return self.mean_rate(model, cell[0], [cell[1]], unit)
 
     def baseline_for(self, model: str, condition: str) -> str | None:
-        """The first model before `model` that is scored in the same way and shares a level with it."""
+        """The first model before `model` that is scored in the same way and shares a level with it.
+
+        That of a model behind an enhancer is itself alone. Changes from a model's own output have no baseline.
+        """
+        if (bare := self.models[model].get(BARE)) or self.models[model].get(BY_CHANGE) == OWN:
+            return bare if bare and self.shared_levels([model, bare], condition) else None
         for other, facts in self.models.items():
             if other == model:
                 break
@@ -217,7 +238,8 @@ class Analysis:
                 for unit in self.units(model):
                     errors = int(self._errors(model, cell, unit).sum())
                     length = self.total(model, cell[0], [cell[1]], f"{_prefix(unit)}length")
-                    rows.append((model, *shown(cell), unit, errors, length, *self.rate(model, cell, unit)))
+                    place = model, *shown(cell), self.label(model, unit)
+                    rows.append((*place, errors, length, *self.rate(model, cell, unit)))
         columns = ["model", "condition", "level_db", "unit", "errors", "length", "rate", "low", "high"]
         return pd.DataFrame(rows, columns=columns)
 
@@ -229,7 +251,7 @@ class Analysis:
                 if (baseline := self.baseline_for(model, cell[0])) and self.has(baseline, cell):
                     for unit in self.units(model):
                         gap = self.difference(model, baseline, cell[0], [cell[1]], unit)
-                        rows.append((model, baseline, *shown(cell), unit, *gap))
+                        rows.append((model, baseline, *shown(cell), self.label(model, unit), *gap))
         columns = ["model", "baseline", "condition", "level_db", "unit", "difference", "low", "high"]
         return pd.DataFrame(rows, columns=columns)
 

@@ -117,6 +117,6 @@ def sex_gaps(analysis: Analysis) -> pd.DataFrame:
         for unit in analysis.units(model):
             for gap in between_sexes(analysis, model, unit, by_level=True):
                 cell = shown((gap.condition, gap.levels[0] if len(gap.levels) == 1 else math.nan))
-                rows.append((model, *cell, unit, *gap.rates, *gap.difference))
+                rows.append((model, *cell, analysis.label(model, unit), *gap.rates, *gap.difference))
     columns = ["model", "condition", "level_db", "unit", "female", "male", "difference", "low", "high"]
     return pd.DataFrame(rows, columns=columns)

@@ -30,6 +30,12 @@ class CurveFacts:
     talker: bool = False
     """It adds one other talker, whose words in the output were counted."""
     talker_sex: str = ""
+    speechless: bool = False
+    """Nobody speaks in it, so every word of the output is invented."""
+    fixed: bool = False
+    """It is one condition, whose level means nothing."""
+    scorecard: str = ""
+    """The name of the scorecard that it is a row of."""
 
     @classmethod
     def from_stored(cls, name: str, stored: dict[str, Any]) -> Self:

@@ -8,10 +8,13 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from robustmix.corpus import Utterance
 from robustmix.errors import InputError
 from robustmix.files import PathLike
+from robustmix.recognizers.model import BARE
 from robustmix.results import store
 from robustmix.results.pairing import same_signatures, same_sources
 from robustmix.results.phone_counts import PhonePairs
@@ -45,6 +48,16 @@ class Results:
     phone_pairs: dict[str, PhonePairs]
     sources: list[tuple[Path, dict[str, str]]] = field(repr=False)
     """Each folder, with the name that each of its models has here."""
+    rows: list[np.ndarray] = field(default_factory=list, repr=False)
+    """For each folder, which of its stored rows are in `counts`."""
+    utterances: list[Utterance] = field(default_factory=list, repr=False)
+    """With their transcripts and other columns, and without their audio."""
+    by: list[str] = field(default_factory=list)
+    """The columns by which a report breaks them down."""
+    levels: dict[str, set[float]] = field(default_factory=dict, repr=False)
+    """Those that each curve was asked to play."""
+    speeds: dict[str, float] = field(default_factory=dict)
+    """Each model's seconds of audio for a second of its time, where that was recorded."""
 
     @cached_property
     def trials(self) -> pd.DataFrame:
@@ -56,7 +69,9 @@ class Results:
             with store.opened(folder) as stored:
                 table = pd.read_sql(query, stored.connection)
             texts.append(table.assign(model=table.model.map(names)))
-        return self.counts.merge(pd.concat(texts).drop_duplicates(store.KEY), on=store.KEY)
+        table = self.counts.merge(pd.concat(texts).drop_duplicates(store.KEY), on=store.KEY)
+        mute = [name for name, facts in self.conditions.items() if facts["speechless"]]
+        return table.assign(reference=table.reference.mask(table.condition.isin(mute), ""))
 
     @cached_property
     def summary(self) -> pd.DataFrame:
@@ -68,33 +83,45 @@ class Results:
 
 def load_results(*folders: PathLike) -> Results:
     """Join the folders' results. Runs whose mixtures or references differ are refused."""
-    joined = Results(pd.DataFrame(), {}, {}, [], [], [], {}, [])
+    return joined(list({Path(folder).resolve(): Path(folder) for folder in folders}.values()))
+
+
+def joined(paths: Sequence[Path], apart: bool = False) -> Results:
+    """With `apart`, a model that two folders hold counts as two."""
+    whole = Results(pd.DataFrame(), {}, {}, [], [], [], {}, [])
     tables, references, curves, owners = [], [], [], dict[str, Any]()
-    paths = list({Path(folder).resolve(): Path(folder) for folder in folders}.values())
+    utterances: dict[str, Utterance] = {}
     for position, folder in enumerate(paths, 1):
         with store.opened(folder) as stored:
             if "data" not in (pinned := stored.facts("pinned")):
                 raise InputError(f"the sweep in {folder} has not finished: run its command again")
-            names = {}
+            names: dict[str, str] = {}
             for name, facts in stored.facts("model").items():
                 # Two folders may hold different models under one name, such as two runs of one YAML file.
                 known = [pinned[f"model {name}"][key] for key in (f"model named {name}", "precision")]
-                clash = owners.setdefault(name, known) != known
+                clash = owners.setdefault(name, known) != known or apart
                 names[name] = f"{name} ({position})" if clash else name
-                joined.models[names[name]] = facts | ({"group": names[name]} if clash else {})
-            joined.sources.append((folder, names))
-            joined.conditions |= {name: asdict(facts) for name, facts in stored.curves().items()}
+                facts |= {BARE: names[facts[BARE]]} if BARE in facts else {}
+                whole.models[names[name]] = facts | ({"group": names[name]} if clash else {})
+            whole.sources.append((folder, names))
+            whole.conditions |= {name: asdict(facts) for name, facts in stored.curves().items()}
             curves += [(folder, pinned["data"], stored.sources())] if len(paths) > 1 else []
-            joined.about += [about | pinned["data"] for about in stored.facts("about").values()]
-            for name, whole in stored.facts("phone pairs").items():
-                label = f"{name} ({position})" if name in joined.phone_pairs else name
-                joined.phone_pairs[label] = PhonePairs.from_stored(whole)
-            tables.append(_complete_counts(stored, names, pinned["data"]["sets"], joined.notes))
-            joined.clips += _clips(stored, names)
+            whole.about += [about | pinned["data"] for about in stored.facts("about").values()]
+            for name, counted in stored.facts("phone pairs").items():
+                label = f"{name} ({position})" if name in whole.phone_pairs else name
+                whole.phone_pairs[label] = PhonePairs.from_stored(counted)
+            table = _complete_counts(stored, names, pinned["data"]["sets"], whole.notes)
+            tables.append(table.assign(folder=np.int16(position)))
+            whole.clips += _clips(stored, names)
             references += [
-                (joined.models[new], pinned[f"model {name}"]["set of references"], folder)
+                (whole.models[new], pinned[f"model {name}"]["set of references"], folder)
                 for name, new in names.items()
             ]
+            utterances |= {u.id: u for u in stored.utterances() if u.columns or u.id not in utterances}
+            whole.by += [name for name in stored.facts("report").get("by", ()) if name not in whole.by]
+            whole.speeds |= {names[name]: speed for name, speed in stored.speeds().items()}
+            for name, sources in stored.facts("sources").items():
+                whole.levels.setdefault(name, set()).update(dict(sources))
     _require_paired(paths, tables)
     _require_same_curves(curves)
     _require_same_scoring(references)
@@ -105,21 +132,22 @@ def load_results(*folders: PathLike) -> Results:
             raise InputError(
                 f"two models with different outputs are named {twice.iloc[0]}: sweep them with --names"
             )
-    joined.counts = counts
-    present = set(joined.counts.model.unique())
-    joined.models = {name: facts for name, facts in joined.models.items() if name in present}
-    if not joined.models and not joined.phone_pairs:
+    whole.rows = [counts.row[counts.folder == n].to_numpy() for n in range(1, len(paths) + 1)]
+    whole.counts, whole.utterances = counts.drop(columns=["row", "folder"]), list(utterances.values())
+    present = set(whole.counts.model.unique())
+    whole.models = {name: facts for name, facts in whole.models.items() if name in present}
+    if not whole.models and not whole.phone_pairs:
         raise InputError(f"the sweep in {paths[0]} has not finished: run its command again")
-    joined.notes = list(
-        dict.fromkeys([*(note for about in joined.about for note in about["notes"]), *joined.notes])
+    whole.notes = list(
+        dict.fromkeys([*(note for about in whole.about for note in about["notes"]), *whole.notes])
     )
-    return joined
+    return whole
 
 
 def _complete_counts(stored: store.Store, names: dict[str, str], sets: int, notes: list[str]) -> pd.DataFrame:
     """A stopped sweep has cells that cover some of the utterances. They would mislead, and are left out."""
     columns = ", ".join(f'"{name}"' for name in [*store.KEY, "signature", *store.COUNTS, "speaker", "sex"])
-    query = f"SELECT {columns} FROM results JOIN utterances USING (utterance)"
+    query = f"SELECT {columns}, results.rowid AS row FROM results JOIN utterances USING (utterance)"
     chunks = pd.read_sql(
         query, stored.connection, chunksize=100_000, dtype=dict.fromkeys(store.COUNTS, "int32")
     )
@@ -140,16 +168,14 @@ def _complete_counts(stored: store.Store, names: dict[str, str], sets: int, note
 def _clips(stored: store.Store, names: dict[str, str]) -> list[StoredMixture]:
     query = """SELECT reference, hypothesis, output FROM results JOIN "references" USING (model, utterance)
                WHERE (model, utterance, condition, level_db, "set") = (?, ?, ?, ?, 0)"""
-    clips = []
+    clips, curves = [], stored.curves()
     for *place, role, mp3 in stored.connection.execute("SELECT * FROM clips ORDER BY rowid").fetchall():
         found = {
             new: stored.connection.execute(query, [name, *place]).fetchone() for name, new in names.items()
         }
-        clips.append(
-            StoredMixture(
-                place[0], place[1], place[2], role, mp3, {name: t for name, t in found.items() if t}
-            )
-        )
+        mute = curves[place[1]].speechless
+        texts = {name: ("" if mute else t[0], t[1], t[2]) for name, t in found.items() if t}
+        clips.append(StoredMixture(place[0], place[1], place[2], role, mp3, texts))
     return clips
 
 

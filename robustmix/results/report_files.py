@@ -12,8 +12,9 @@ _LIST = ".report.json"
 """Names the files of the report in a folder."""
 
 _TABLES = ("summary", "differences", "thresholds", "sex_gap")
-_FOLDERS = ("figures", "capped")
-_FIGURES = ("clean_by_sex", "leakage", "training", "phone_rates", "phone_accuracy")
+_UNCAPPED = ("phone_rates", "slices", "confusions", "invented")
+_FOLDERS = ("figures", "capped", "tables")
+_FIGURES = ("overview", "clean_by_sex", "leakage", "training", "phone_rates", "phone_accuracy")
 _WRITING_S = 1.0
 
 
@@ -30,7 +31,7 @@ def refuse_foreign_report(folder: Path, families: Iterable[str] = ("talkers", "n
     """Stop now if a report on curves of these `families` would later meet a file of the user's."""
     figures = [name for stem in (*_FIGURES, *map(figure_name, families)) for name in figure_files(stem)]
     tables = [f"{prefix}{name}.csv" for prefix in ("", "capped/") for name in _TABLES]
-    tables.append("phone_rates.csv")
+    tables += [f"{name}.csv" for name in _UNCAPPED]
     _refuse_files_for_folders(folder)
     refuse_foreign(folder, ["report.html", *tables, *figures, *_listed(folder)], _untouched(folder))
 
@@ -55,7 +56,7 @@ def _refuse_files_for_folders(folder: Path) -> None:
 
 def _listed(folder: Path) -> list[str]:
     names = read_json(folder / _LIST) if (folder / _LIST).exists() else []
-    return [name for name in names if re.fullmatch(r"(figures/|capped/)?\w[\w.+-]*", name)]
+    return [name for name in names if re.fullmatch(r"(figures/|capped/|tables/)?\w[\w.+-]*", name)]
 
 
 def _untouched(folder: Path) -> list[str]:

@@ -6,26 +6,30 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import asdict
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from robustmix.audio import SAMPLE_RATE
 from robustmix.corpus import Utterance
+from robustmix.corpus.model import Columns
 from robustmix.errors import InputError
 from robustmix.identity import digest, require_same
 from robustmix.results.curve_facts import CurveFacts
 from robustmix.results.pairing import UNKNOWN
 
 FILE = "results.sqlite"
-FORMAT = 2
+FORMAT = 3
 
 BY_CHANGE = "by_change"
 """A model's fact: its references are not transcripts, but the first model's output for the clean audio."""
+OWN = "own"
+"""That fact's value where each model's own output is its reference."""
 
 EDITS = ["substitutions", "deletions", "insertions"]
 COUNTS = [*EDITS, "length", *(f"char_{name}" for name in [*EDITS, "length"]), "words", "leaked", "followed"]
 KEY = ["model", "utterance", "condition", "level_db", "set"]
-COLUMNS = [*KEY, "interferers", "signature", "output", "hypothesis", *COUNTS]
+COLUMNS = [*KEY, "interferers", "signature", "output", "hypothesis", *COUNTS, "played", "seconds"]
 
 _TABLES = {"facts", "utterances", "references", "results", "clips"}
 _STEPS = [
@@ -42,6 +46,12 @@ _STEPS = [
         PRIMARY KEY (utterance, condition, level_db, role))
     """,
     "ALTER TABLE utterances ADD COLUMN transcript TEXT",
+    """
+    ALTER TABLE utterances ADD COLUMN columns TEXT;
+    ALTER TABLE results ADD COLUMN played TEXT;
+    ALTER TABLE results ADD COLUMN seconds REAL;
+    CREATE TABLE talkers (utterance TEXT PRIMARY KEY, speaker TEXT, transcript TEXT, phones TEXT)
+    """,
 ]
 """What leads to each format from the one before."""
 
@@ -66,14 +76,20 @@ def opened(folder: Path, write: bool = False) -> Iterator["Store"]:
                 connection.execute("BEGIN")
                 for statement in ";".join([*_STEPS[version:], f"PRAGMA user_version = {FORMAT}"]).split(";"):
                     connection.execute(statement)
-            yield Store(folder, connection)
+            yield Store(folder, connection, FORMAT if write else version)
     except sqlite3.Error as error:
         raise InputError(f"cannot use {path}: {error}") from None
 
 
+@lru_cache(1 << 10)
+def _columns(stored: str | None) -> Columns:
+    cells = json.loads(stored or "{}")
+    return Columns(tuple(cells), tuple(cells.values()))
+
+
 class Store:
-    def __init__(self, folder: Path, connection: sqlite3.Connection) -> None:
-        self.folder, self.connection = folder, connection
+    def __init__(self, folder: Path, connection: sqlite3.Connection, version: int) -> None:
+        self.folder, self.connection, self.version = folder, connection, version
 
     def facts(self, kind: str) -> dict[str, Any]:
         rows = self.connection.execute("SELECT name, value FROM facts WHERE kind = ? ORDER BY rowid", [kind])
@@ -102,8 +118,10 @@ class Store:
                 "use another output folder"
             )
         self.pin("data", identity)
-        rows = [(u.id, u.voice, u.sex, u.duration_s, u.text) for u in utterances]
-        self.connection.executemany("INSERT OR IGNORE INTO utterances VALUES (?, ?, ?, ?, ?)", rows)
+        rows = [(u.id, u.voice, u.sex, u.duration_s, u.text, json.dumps(dict(u.columns))) for u in utterances]
+        # Other columns shape no result, so they may be added or corrected later.
+        update = "ON CONFLICT (utterance) DO UPDATE SET columns = excluded.columns"
+        self.connection.executemany(f"INSERT INTO utterances VALUES (?, ?, ?, ?, ?, ?) {update}", rows)
         self.put("about", digest(description), description)
 
     def add_transcripts(self, utterances: Sequence[Utterance]) -> None:
@@ -112,14 +130,49 @@ class Store:
         self.connection.executemany(query, [(u.text, u.id) for u in utterances])
 
     def utterances(self) -> list[Utterance]:
-        """Without their audio, and in format 1 without their text."""
-        rows = self.connection.execute("SELECT * FROM utterances ORDER BY rowid")
+        """Without their audio. Format 1 has no text, and format 2 no columns."""
+        later = ("NULL, NULL", "transcript, NULL", "transcript, columns")[self.version - 1]
+        query = f"SELECT utterance, speaker, sex, duration_s, {later} FROM utterances ORDER BY rowid"
         return [
             Utterance(
-                name, "", 0, round(s * SAMPLE_RATE), SAMPLE_RATE, "".join(filter(None, text)), voice, sex
+                name,
+                "",
+                0,
+                round(s * SAMPLE_RATE),
+                SAMPLE_RATE,
+                text or "",
+                voice,
+                sex,
+                columns=_columns(cells),
             )
-            for name, voice, sex, s, *text in rows
+            for name, voice, sex, s, text, cells in self.connection.execute(query)
         ]
+
+    def add_talkers(self, talkers: Sequence[Utterance]) -> None:
+        """What is said in the utterances of other corpora that are mixed in."""
+        rows = [(u.id, u.voice, u.text, " ".join(u.phones)) for u in talkers]
+        stored = {row[0]: row for row in self.connection.execute("SELECT * FROM talkers")}
+        if other := [row[0] for row in rows if stored.get(row[0], row) != row]:
+            raise InputError(
+                f"{self.folder} holds another transcript of {other[0]}: use another output folder"
+            )
+        self.insert("talkers", [row for row in rows if row[0] not in stored])
+
+    def talkers(self) -> list[Utterance]:
+        rows = self.connection.execute("SELECT * FROM talkers ORDER BY rowid") if self.version > 2 else ()
+        return [
+            Utterance(name, "", 0, 0, SAMPLE_RATE, text, voice, phones=tuple(phones.split()))
+            for name, voice, text, phones in rows
+        ]
+
+    def speeds(self) -> dict[str, float]:
+        query = """SELECT model, sum(duration_s) / sum(seconds) FROM results JOIN utterances USING (utterance)
+                   WHERE seconds > 0 GROUP BY model"""
+        return dict(self.connection.execute(query)) if self.version > 2 else {}
+
+    def clean_outputs(self, model: str) -> dict[str, str]:
+        query = "SELECT utterance, output FROM results WHERE model = ? AND condition = 'clean'"
+        return dict(self.connection.execute(query, [model]))
 
     def curves(self) -> dict[str, CurveFacts]:
         return {name: CurveFacts.from_stored(name, facts) for name, facts in self.facts("condition").items()}

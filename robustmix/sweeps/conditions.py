@@ -36,6 +36,9 @@ class Curve:
     talker_sex: str = ""
     family: str = ""
     title: str = ""
+    speechless: bool = False
+    fixed: bool = False
+    scorecard: str = ""
 
     def __post_init__(self) -> None:
         name = self.name
@@ -68,6 +71,9 @@ class Curve:
             self.sex,
             self.talker,
             self.talker_sex,
+            self.speechless,
+            self.fixed,
+            self.scorecard,
         )
 
     @cached_property

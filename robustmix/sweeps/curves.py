@@ -1,6 +1,6 @@
 """The curves that come with robustmix, in families that a user asks for by name."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from copy import copy
 from dataclasses import dataclass
 from functools import partial
@@ -159,11 +159,11 @@ def family(name: object) -> Family:
     return FAMILIES[name]
 
 
-def refuse_idle(sweeps: Sequence[str | Curve], options: SweepOptions) -> None:
-    """Refuse an option that none of the `sweeps` would obey."""
+def refuse_idle(sweeps: Sequence[str | Curve], options: SweepOptions, obeyed: Set[str] = frozenset()) -> None:
+    """Refuse an option that none of the `sweeps` would obey, and that is not `obeyed` by another."""
     used = {key for sweep in sweeps if not isinstance(sweep, Curve) for key in family(sweep).options}
     for name, other in FAMILIES.items():
         for key in other.options:
             value, default = getattr(options, key), getattr(SweepOptions, key)
-            if key not in used and value is not None and value != default:
+            if key not in used | obeyed and value is not None and value != default:
                 raise InputError(f"{key} is an option of the {name} sweep, and would do nothing here")

@@ -23,11 +23,13 @@ from robustmix.preparing import start_corpus
 from robustmix.recognizers import Model
 from robustmix.results import store
 from robustmix.results.curve_facts import CurveFacts
+from robustmix.results.groups import require_columns
 from robustmix.results.pairing import UNKNOWN, same_signatures, same_sources
 from robustmix.results.report_files import refuse_foreign_report
+from robustmix.sweeps import played
 from robustmix.sweeps.conditions import CLEAN, Condition
 from robustmix.sweeps.examples import add_examples
-from robustmix.sweeps.judge import Judge
+from robustmix.sweeps.judge import Judge, judges_of_change
 from robustmix.sweeps.plan import Plan, Trial
 from robustmix.sweeps.rescoring import add_models, stored_trial
 from robustmix.sweeps.resuming import add_curve, other_mixtures
@@ -35,10 +37,11 @@ from robustmix.tables import read_table
 from robustmix.text import NormaliserLike
 from robustmix.transcripts import read_transcripts
 
-FORMAT = 2
+FORMAT = 3
 
 _SETTINGS, _ABOUT, _MANIFEST = "mix.json", "about.json", "manifest.csv"
 _COLUMNS = ["source_id", "interferer_id", "condition", "level_db", "set", "signature"]
+_PLAYED = "interferer_part"
 _ROUNDING = 2.5 / FULL_SCALE
 """By which a sample that another machine wrote may differ."""
 
@@ -55,6 +58,7 @@ def write_mixtures(plan: Plan, folder: Path, command: str = "") -> Path:
         }
         for name, curve in plan.curves.items()
     }
+    talkers = [[u.id, u.voice, u.text, u.phones] for u in plan.talkers]
     cells = [
         [c.facts.family, c.name, None if c is CLEAN else c.level, c.facts.sex, ""] for c in plan.conditions
     ]
@@ -84,7 +88,7 @@ def write_mixtures(plan: Plan, folder: Path, command: str = "") -> Path:
     with rewriting(folder, [_MANIFEST, FACTS, _ABOUT], known):
         write_json(folder / FACTS, facts(plan.corpus))
         made = {"format": FORMAT, "about": plan.description(command), "identity": plan.identity()}
-        write_json(folder / _ABOUT, made | {"curves": curves})
+        write_json(folder / _ABOUT, made | {"curves": curves, "talkers": talkers})
         write_manifest(
             folder / _MANIFEST, [rows[path][0] for path in cases], [rows[path][1] for path in cases]
         )
@@ -130,7 +134,10 @@ def _write(
     )
     level = "" if condition is CLEAN else _exact(condition.level)
     values = source.id, " ".join(trial.heard), condition.name, level, index, trial.signature
-    return written, dict(zip(_COLUMNS, values, strict=True)) | {"gain": gain}
+    return written, dict(zip(_COLUMNS, values, strict=True)) | {
+        "gain": gain,
+        _PLAYED: played.as_text(trial.played),
+    }
 
 
 def _exact_in_16_bits(mixture: Samples, target: Samples) -> Samples:
@@ -152,27 +159,38 @@ def score_transcripts(
     unit: str = "word",
     language: str | None = None,
     normaliser: NormaliserLike = None,
+    by: Sequence[str] = (),
 ) -> None:
     """Store another engine's results in the folder that `write_mixtures` filled."""
     if not all((folder / file).exists() for file in (_SETTINGS, _ABOUT, _MANIFEST)):
         raise InputError(f"{folder} is not a finished folder of robustmix mix")
-    made, corpus = read_json(folder / _ABOUT), open_corpus(folder / _MANIFEST)
+    made, corpus = read_json(folder / _ABOUT), open_corpus(folder / _MANIFEST, untranscribed=True)
     curves = _curves(made, folder)
     refuse_foreign_report(folder, {curve.family for curve, _ in curves.values()})
     files = {utterance.id: utterance for utterance in corpus.test()}
     columns = {column: [column] for column in ["id", *_COLUMNS]}
-    rows = list(read_table(folder / _MANIFEST, columns, list(columns)))
+    rows = list(read_table(folder / _MANIFEST, columns | {_PLAYED: [_PLAYED]}, list(columns)))
     sources = {
-        row["source_id"]: dataclasses.replace(files[row["id"]], id=row["source_id"])
+        row["source_id"]: _as_it_came(files[row["id"]], row["source_id"])
         for _, row in rows
         if row["condition"] == CLEAN.name
     }
-    trials = {row["id"]: _trial(place, row, curves, sources) for place, row in rows}
+    talkers = [
+        Utterance(key, "", 0, 0, SAMPLE_RATE, said, voice, phones=tuple(phones))
+        for key, voice, said, phones in made.get("talkers", ())
+    ]
+    known = {talker.id: talker for talker in talkers} | sources
+    trials = {row["id"]: _trial(place, row, curves, known) for place, row in rows}
 
     outputs = read_transcripts(transcripts, set(trials), {key: files[key].text for key in trials})
     model = Model(name or transcripts.stem, lambda _: [], unit, digest(sorted(outputs.items())))
     utterances, language = list(sources.values()), language or corpus.language
-    judge = Judge(model, utterances, language, corpus.merge_silence, normaliser)
+    require_columns(utterances, by)
+    if any(utterance.text or utterance.phones for utterance in utterances):
+        judge = Judge(model, utterances, language, corpus.merge_silence, normaliser, talkers)
+    else:
+        clean = {t.utterance: outputs[key] for key, t in trials.items() if t.condition == CLEAN.name}
+        (judge,) = judges_of_change([model], {model.name: clean}, utterances, language, normaliser, talkers)
     first_set = {(t.utterance, t.condition, t.level): files[key] for key, t in trials.items() if not t.set}
 
     def written(utterance: Utterance, condition: Condition) -> Samples:
@@ -186,9 +204,17 @@ def score_transcripts(
         results.add_data(utterances, made["identity"], made["about"])
         _add_curves(results, curves, list(trials.values()))
         add_models(results, [judge], utterances, language)
+        results.add_talkers(talkers)
+        if by:
+            results.put("report", "by", list(by))
         results.insert("results", [judge.row(trial, outputs[key]) for key, trial in trials.items()])
         conditions = [Condition(c, level, curve) for c, (curve, levels) in curves.items() for level in levels]
         add_examples(results, utterances, conditions, written)
+
+
+def _as_it_came(clean: Utterance, name: str) -> Utterance:
+    columns = {key: cell for key, cell in clean.columns.items() if key not in (*_COLUMNS, _PLAYED, "gain")}
+    return dataclasses.replace(clean, id=name, columns=columns)
 
 
 def _curves(made: dict[str, Any], folder: Path) -> Curves:
@@ -211,13 +237,14 @@ def _trial(place: str, row: Mapping[str, str], curves: Curves, sources: Mapping[
         level = given = float(row["level_db"] or "inf")
         if given not in levels:
             (level,) = (x for x in levels if math.isclose(x, given, rel_tol=1e-5))
-        index, signature = int(row["set"]), float(row["signature"])
+        index, signature, parts = int(row["set"]), float(row["signature"]), row.get(_PLAYED)
+        played.from_text(parts)
     except (KeyError, ValueError):
         raise InputError(
             f"{place} is not as robustmix mix wrote it, or its clean row is gone: mix again"
         ) from None
-    joined = row["interferer_id"]
-    return stored_trial(source.id, row["condition"], level, index, joined, signature, curve.talker, sources)
+    where = source.id, row["condition"], level, index
+    return stored_trial(where, row["interferer_id"], signature, parts, curve, sources)
 
 
 def _add_curves(results: store.Store, curves: Curves, trials: Sequence[Trial]) -> None:

@@ -1,8 +1,10 @@
 """What a sweep will play: utterances, conditions and sets, checked before any model runs."""
 
 import dataclasses
+import os
+import sys
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from importlib.metadata import PackageNotFoundError, version
 from itertools import groupby
 from pathlib import Path
@@ -11,8 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from robustmix import levels
-from robustmix.audio import Samples
 from robustmix.augment import Clip, NoiseFolder, Reverb, Talkers
+from robustmix.augment.clip import signature
 from robustmix.corpus import AudioCache, Corpus, Utterance, screening
 from robustmix.corpus.marks import Marks, marks
 from robustmix.errors import InputError, some
@@ -20,10 +22,9 @@ from robustmix.identity import digest, fingerprints, parts_of, recordings_digest
 from robustmix.seeding import generator
 from robustmix.sweeps.conditions import CLEAN, Condition, Curve
 from robustmix.sweeps.curves import SweepOptions, family
+from robustmix.sweeps.played import WHOLE, Shares, shares_played
 
 LONGEST_S = 300
-
-_PATTERN = np.sin(np.arange(1 << 16, dtype=np.int64) ** 2 % 65521 * (2 * np.pi / 65521)).astype(np.float32)
 
 
 class Trial(NamedTuple):
@@ -37,13 +38,9 @@ class Trial(NamedTuple):
     signature: float
     talker: bool = False
     """One other talker was added, whose words in the output are counted."""
-
-
-def signature(samples: Samples) -> float:
-    """A number that tells two mixtures apart, yet survives rounding differences between machines."""
-    start = max((len(samples) - len(_PATTERN)) // 2, 0)
-    middle = samples[start : start + len(_PATTERN)]
-    return float(middle.dot(_PATTERN[: len(middle)])) / (float(middle.dot(middle)) ** 0.5 + 1e-12)
+    played: tuple[Shares, ...] = ()
+    """The part of each of that talker's utterances that was mixed in. Format 2 did not record it."""
+    speechless: bool = False
 
 
 def _versions() -> str:
@@ -56,6 +53,14 @@ def _versions() -> str:
     return ", ".join(found)
 
 
+def _machine() -> str:
+    torch, cores = sys.modules.get("torch"), f"{os.cpu_count()} cores"
+    if not torch:
+        return cores
+    gpu = f", {torch.cuda.get_device_name()}" if torch.cuda.is_initialized() else ""
+    return f"{cores}, {torch.get_num_threads()} of them for torch{gpu}"
+
+
 class _TestTalkers(Talkers):
     def identity(self) -> dict[str, Any]:
         """They are the plan's own utterances, which `Plan.identity` covers."""
@@ -65,6 +70,12 @@ class _TestTalkers(Talkers):
 def _files(conditions: Iterable[Condition]) -> list[Path]:
     holders = parts_of([c.transform for c in conditions], (NoiseFolder, Reverb, Talkers))
     return list(dict.fromkeys(path for h in holders if not isinstance(h, Talkers) for path in h.files))
+
+
+def _pools(conditions: Sequence[Condition]) -> list[Utterance]:
+    parts = parts_of([c.transform for c in conditions], (Utterance, Talkers, NoiseFolder, Reverb))
+    pools = (p.utterances for p in parts if isinstance(p, Talkers) and not isinstance(p, _TestTalkers))
+    return [*(p for p in parts if isinstance(p, Utterance)), *(u for pool in pools for u in pool)]
 
 
 class Plan:
@@ -98,11 +109,29 @@ class Plan:
         if len(self.utterances) < len(utterances):
             remarks = self._set_curves(self.utterances)
         self.notes: list[str] = [*remarks, *self.left_out, *self._notes_on_labels()]
-        self._ids = {utterance.id for utterance in self.utterances}
+        self._known = {utterance.id: utterance for utterance in (*self.talkers, *self.utterances)}
+        self._played = lru_cache(1 << 10)(self._shares)
         self._recordings_digest = cache(recordings_digest)
 
+    @property
+    def untranscribed(self) -> bool:
+        return not any(utterance.text or utterance.phones for utterance in self.utterances)
+
+    @cached_property
+    def talkers(self) -> list[Utterance]:
+        """The utterances of other corpora whose words are counted as leakage."""
+        own, found = {u.id: u for u in self.utterances}, dict[str, Utterance]()
+        for talker in _pools([condition for condition in self.conditions if condition.facts.talker]):
+            other = own.get(talker.id) or found.setdefault(talker.id, talker)
+            if (other.length, other.speaker) != (talker.length, talker.speaker):
+                raise InputError(f"two utterances, of the data or its talkers, have the ID {talker.id}")
+        return sorted(found.values(), key=lambda utterance: utterance.id)
+
     def _notes_on_labels(self) -> Iterator[str]:
-        if blank := [u.id for u in self.utterances if not (u.text or u.phones)]:
+        if bare := [u.id for u in self.talkers if not (u.text or u.phones)]:
+            yield f"Other talkers without a transcript, whose words cannot count as leakage: {len(bare)}."
+        blank = [u.id for u in self.utterances if not (u.text or u.phones)]
+        if blank and not self.untranscribed:
             yield f"Empty transcripts, against which every word is an insertion: {len(blank)} ({some(blank)})."
         if any(utterance.voice == utterance.id for utterance in self.utterances):
             yield (
@@ -162,10 +191,7 @@ class Plan:
     @property
     def other_speech(self) -> list[Utterance]:
         """The utterances of any pool of talkers that a curve brings with it."""
-        parts = parts_of(
-            [c.transform for c in self.conditions], (Utterance, _TestTalkers, NoiseFolder, Reverb)
-        )
-        return [part for part in parts if isinstance(part, Utterance)]
+        return _pools(self.conditions)
 
     @cached_property
     def marks(self) -> Marks:
@@ -191,10 +217,26 @@ class Plan:
         if samples is not clip.samples:
             clip = dataclasses.replace(clip, samples=samples)
         heard = tuple(name for drawn in clip.draws for name in drawn.get("utterances", ()))
-        if condition.facts.talker and not self._ids.issuperset(heard):
-            raise InputError(f"curve {condition.name} must take its talker from the talkers that it is given")
+        facts = condition.facts
+        if facts.talker and not all(name in self._known for name in heard):
+            raise InputError(f"curve {condition.name} must take its talker from a pool of Talkers")
+        if not facts.speechless and any(drawn["transform"] == "no_speech" for drawn in clip.draws):
+            raise InputError(f"curve {condition.name} removes the speech: give it speechless=True")
+        played = [s for drawn in clip.draws if facts.talker for s in self._parts_heard(drawn)]
+        # What follows a codec differs from processor to processor, so the codec's input stands for it.
+        mark = next((drawn["signature"] for drawn in clip.draws if drawn["transform"] == "codec"), None)
         place = utterance.id, condition.name, condition.level, index
-        return clip, Trial(*place, heard, signature(samples), condition.facts.talker and bool(heard))
+        mixture = heard, signature(samples) if mark is None else mark, facts.talker and bool(heard)
+        return clip, Trial(*place, *mixture, tuple(played), facts.speechless)
+
+    def _parts_heard(self, drawn: dict[str, Any]) -> Sequence[Shares]:
+        names = tuple(drawn.get("utterances", ()))
+        if not {"span", "offset"} <= drawn.keys():
+            return [WHOLE] * len(names)
+        return self._played(names, drawn["offset"], drawn["span"][1] - drawn["span"][0])
+
+    def _shares(self, names: tuple[str, ...], offset: int, length: int) -> list[Shares]:
+        return list(shares_played([self.load(self._known[name]) for name in names], offset, length))
 
     def identity(self) -> dict[str, Any]:
         """What must stay the same for results in one folder to belong together."""
@@ -214,4 +256,5 @@ class Plan:
             "notes": list(self.notes),
             "command": command,
             "versions": _versions(),
+            "machine": _machine(),
         }

@@ -5,21 +5,23 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from tqdm import tqdm
 
-from robustmix import parallel
-from robustmix.audio import SAMPLE_RATE
+from robustmix import parallel, text
+from robustmix.audio import SAMPLE_RATE, Samples
 from robustmix.corpus import Utterance
 from robustmix.errors import InputError
 from robustmix.recognizers import Model
-from robustmix.recognizers.model import trained_on
+from robustmix.recognizers.model import BARE, trained_on
 from robustmix.results import store
 from robustmix.results.report_files import refuse_foreign_report
 from robustmix.sweeps import resuming
+from robustmix.sweeps.conditions import CLEAN
 from robustmix.sweeps.examples import store_examples
 from robustmix.sweeps.held_out import NOT_HELD_OUT, require_held_out
-from robustmix.sweeps.judge import Judge
+from robustmix.sweeps.judge import Judge, judges_of_change
 from robustmix.sweeps.plan import Plan
 from robustmix.sweeps.rescoring import add_models
 from robustmix.text import NormaliserLike
@@ -40,17 +42,20 @@ def run_sweep(
     normaliser: NormaliserLike = None,
     held_out: bool = True,
     renew: bool = False,
+    by: Sequence[str] = (),
 ) -> None:
     """Store each model's result for each mixture in `folder`, which the caller has claimed.
 
     Unless `held_out` is false, a plan that plays a model what it was trained or chosen on is refused.
     With `renew`, results of format 1 that cannot be added to are moved to a subfolder in place of a refusal.
+    `by` names the columns by which the folder's report breaks results down.
     """
     names = [model.name for model in models]
     if repeated := [name for name in names if names.count(name) > 1]:
         raise InputError(f"two models are named {repeated[0]}: give each a name with --names")
     corpus, about = plan.corpus, plan.description(command)
-    judges = [Judge(m, plan.utterances, corpus.language, corpus.merge_silence, normaliser) for m in models]
+    scoring = plan.utterances, corpus.language, corpus.merge_silence, normaliser, plan.talkers
+    judges = [] if plan.untranscribed else [Judge(model, *scoring) for model in models]
     if held_out:
         parallel.from_leader(lambda: require_held_out(plan, models))
         for model in models:
@@ -58,6 +63,9 @@ def run_sweep(
     else:
         about["notes"].append(NOT_HELD_OUT)
     parallel.from_leader(lambda: refuse_foreign_report(folder, {c.facts.family for c in plan.conditions}))
+    clean: Rows = []
+    if plan.untranscribed:
+        judges, clean = _on_clean_audio(plan, models, folder, about, normaliser)
 
     def begin() -> Finished:
         with store.opened(folder, write=True) as results:
@@ -67,7 +75,11 @@ def run_sweep(
                 done = [utterance for name, utterance in finished if name == model.name]
                 resuming.require_same_model(plan, model, results, conditions, done)
             add_models(results, judges, plan.utterances, corpus.language)
-            return finished
+            results.add_talkers(plan.talkers)
+            results.insert("results", clean)
+            if by:
+                results.put("report", "by", list(by))
+            return results.finished() if clean else finished
 
     renewed = partial(resuming.renewing, folder, begin, (folder / store.FILE).unlink)
     finished = parallel.from_leader(renewed if renew else begin)
@@ -84,6 +96,45 @@ def run_sweep(
                 keep([row for _, rows in turn for row in rows])
             bar.update(sum(utterance.duration_s for utterance, _ in turn))
     parallel.from_leader(lambda: store_examples(plan, folder))
+
+
+def _on_clean_audio(
+    plan: Plan, models: Sequence[Model], folder: Path, about: dict[str, Any], normaliser: NormaliserLike
+) -> tuple[list[Judge], Rows]:
+    """Without transcripts the clean audio comes first, as any of it may be another's second talker."""
+    bare = [model for model in models if BARE not in model.details]
+
+    def stored() -> dict[str, dict[str, str]]:
+        with store.opened(folder, write=True) as results:
+            # Whatever would be refused after the long work is refused now.
+            results.add_data(plan.utterances, plan.identity(), about)
+            resuming.add_curves(plan, results)
+            for model in models:
+                resuming.needs_replay(results, f"model {model.name}", f"model named {model.name}", model)
+            return {model.name: results.clean_outputs(model.name) for model in bare}
+
+    text.load_normaliser(normaliser, plan.corpus.language)
+    outputs, times = parallel.from_leader(stored), dict[tuple[str, str], float]()
+    missing = [(model, u) for model in bare for u in plan.utterances if u.id not in outputs[model.name]]
+    turns = parallel.in_turns(missing, lambda case: _timed(case[0], [plan.load(case[1])]))
+    quiet, total = None if parallel.is_leader() else True, -(-len(missing) // parallel.size())
+    for turn in tqdm(turns, "clean audio", total, leave=False, disable=quiet):
+        for (model, utterance), ((output,), seconds) in turn:
+            outputs[model.name][utterance.id], times[model.name, utterance.id] = output, seconds
+    judges = judges_of_change(
+        models, outputs, plan.utterances, plan.corpus.language, normaliser, plan.talkers
+    )
+    named = {judge.model.name: judge for judge in judges}
+    return judges, [
+        named[m.name].row(plan.render(u, CLEAN)[1], outputs[m.name][u.id], times[m.name, u.id])
+        for m, u in missing
+    ]
+
+
+def _timed(model: Model, arrays: list[Samples]) -> tuple[list[str], float]:
+    """The outputs, and the seconds that each took."""
+    began, outputs = time.perf_counter(), model(arrays)
+    return outputs, (time.perf_counter() - began + getattr(model.recognizer, "spared_s", 0)) / len(arrays)
 
 
 @contextmanager
@@ -129,6 +180,8 @@ def _results(plan: Plan, utterance: Utterance, judges: Sequence[Judge], finished
             if played := [
                 (clip, trial) for clip, trial in rendered if (trial.condition, trial.level) in cells
             ]:
-                outputs = judge.model([clip.samples for clip, _ in played])
-                rows += [judge.row(trial, output) for (_, trial), output in zip(played, outputs, strict=True)]
+                outputs, each_s = _timed(judge.model, [clip.samples for clip, _ in played])
+                rows += [
+                    judge.row(trial, out, each_s) for (_, trial), out in zip(played, outputs, strict=True)
+                ]
     return rows

@@ -14,8 +14,11 @@ from robustmix.corpus import Corpus, Utterance
 from robustmix.errors import InputError, some
 from robustmix.identity import digest, require_same, rewriting
 from robustmix.recognizers import Model
+from robustmix.recognizers.model import BARE
 from robustmix.results import store
-from robustmix.sweeps.judge import Judge
+from robustmix.results.curve_facts import CurveFacts
+from robustmix.sweeps import played
+from robustmix.sweeps.judge import Judge, judges_of_change
 from robustmix.sweeps.plan import Trial
 from robustmix.text import NormaliserLike, language_code
 
@@ -67,7 +70,8 @@ def add_models(
 
 
 def _scoring(judge: Judge) -> dict[str, str]:
-    return {"scoring": judge.scorer.describe(), "set of references": digest(list(judge.references.items()))}
+    references = store.OWN if judge.by_own_output else digest(list(judge.references.items()))
+    return {"scoring": judge.scorer.describe(), "set of references": references}
 
 
 def _record(
@@ -95,17 +99,17 @@ def _language(facts: dict[str, Any]) -> str | None:
 
 def _score_again(results: store.Store, name: str, judge: Judge, language: str | None) -> None:
     curves = results.curves()
-    query = """SELECT condition, level_db, "set", interferers, signature, output FROM results
+    query = """SELECT condition, level_db, "set", interferers, signature, played, output FROM results
                WHERE model = ? AND utterance = ?"""
     for utterance in judge.references:
         rows = []
-        for curve, level, index, joined, signature, output in results.connection.execute(
+        times = results.column("seconds", name, utterance)
+        for curve, level, index, joined, signature, parts, output in results.connection.execute(
             query, [name, utterance]
         ):
-            trial = stored_trial(
-                utterance, curve, level, index, joined, signature, curves[curve].talker, judge.references
-            )
-            rows.append((name, *judge.row(trial, output)[1:]))
+            place = utterance, curve, level, index
+            trial = stored_trial(place, joined, signature, parts, curves[curve], judge.known)
+            rows.append((name, *judge.row(trial, output, times[place[1:]])[1:]))
         results.insert("results", rows)
     _record(
         results, name, judge, language, results.facts("pinned")[f"model {name}"], results.facts("model")[name]
@@ -113,17 +117,17 @@ def _score_again(results: store.Store, name: str, judge: Judge, language: str | 
 
 
 def stored_trial(
-    utterance: str,
-    curve: str,
-    level: float,
-    index: int,
+    place: tuple[str, str, float, int],
     joined: str,
     signature: float,
-    talker: bool,
+    parts: str | None,
+    curve: CurveFacts,
     known: Container[str],
 ) -> Trial:
-    heard = tuple(_split_ids(joined, known)) if talker else (joined,)
-    return Trial(utterance, curve, level, index, heard, signature, talker and bool(heard))
+    """`place` is the utterance, curve, level and set. `joined` and `parts` are the interferers, as they are stored."""
+    heard = tuple(_split_ids(joined, known)) if curve.talker else (joined,)
+    talker = curve.talker and bool(heard)
+    return Trial(*place, heard, signature, talker, played.from_text(parts), curve.speechless)
 
 
 def _split_ids(joined: str, known: Container[str]) -> Iterator[str]:
@@ -148,20 +152,30 @@ def rescore(
         models = {name: facts for name, facts in stored.facts("model").items() if facts["unit"] == "word"}
         if not models:
             raise InputError(f"{folder} holds no outputs in words, and only those pass through a normaliser")
-        utterances = stored.utterances()
+        utterances, talkers = stored.utterances(), stored.talkers()
+        own = not corpus and any(facts.get(store.BY_CHANGE) == store.OWN for facts in models.values())
+        clean = {
+            name: stored.clean_outputs(name) for name, facts in models.items() if own and BARE not in facts
+        }
     if corpus:
         utterances = _with_texts(utterances, corpus)
-    elif not any(utterance.text for utterance in utterances):
+    elif not own and not any(utterance.text for utterance in utterances):
         raise InputError(
             f"{folder} holds its references only as they were normalised: give the corpus as --data"
         )
     language = language or (corpus and corpus.language) or _language(next(iter(models.values())))
-    judge = Judge(Model("", lambda _: []), utterances, language, False, normaliser)
+    named = [Model(name, lambda _: [], details=facts) for name, facts in models.items()]
+    if own:
+        judges = judges_of_change(named, clean, utterances, language, normaliser, talkers)
+    else:
+        judges = [Judge(Model("", lambda _: []), utterances, language, False, normaliser, talkers)] * len(
+            named
+        )
 
     def score(place: Path) -> None:
         with store.opened(place, write=True) as results:
             results.add_transcripts(utterances)
-            for name, facts in models.items():
+            for (name, facts), judge in zip(models.items(), judges, strict=True):
                 if corpus:
                     results.put(
                         "model", name, {key: value for key, value in facts.items() if key != store.BY_CHANGE}

@@ -43,7 +43,7 @@ def other_mixtures(folder: Path, curve: str) -> InputError:
 def add_curve(results: store.Store, name: str, facts: CurveFacts, sources: Mapping[float, str]) -> None:
     """Record a curve, unless what is stored under its name was played to other targets or counted otherwise."""
     stored = results.curves().get(name, facts)
-    if (stored.sex, stored.talker) != (facts.sex, facts.talker):
+    if any(getattr(stored, key) != getattr(facts, key) for key in ("sex", "talker", "speechless")):
         raise other_mixtures(results.folder, name)
     results.add_curve(name, facts, sources)
 

@@ -15,7 +15,7 @@ from torch.utils.data import DataLoader
 
 from robustmix import parallel
 from robustmix.audio import SAMPLE_RATE
-from robustmix.augment import Clip
+from robustmix.augment import Clip, Transform
 from robustmix.augment.clip import at_level_of
 from robustmix.augment.noise import NoiseSource
 from robustmix.corpus import AudioCache, Utterance
@@ -34,7 +34,10 @@ _FAINTEST_DB = -50
 
 @dataclass(frozen=True)
 class Examples:
-    """A dynamic item that provides an utterance's clip and tokens, or a spliced sentence's, or an excerpt."""
+    """A dynamic item that provides an utterance's clip and tokens, or a spliced sentence's, or an excerpt.
+
+    An excerpt is cut from the utterance as `vary` leaves it, so a teacher hears that change too.
+    """
 
     tokenizer: Tokenizer
     load: AudioCache
@@ -42,11 +45,13 @@ class Examples:
     epoch_counter: SharedEpochCounter | None = None
     seed: int = 0
     crop_s: float | None = None
+    vary: Transform | None = None
 
     def __call__(self, utterance: Utterance, target: str, key: str) -> tuple[Clip, Tensor]:
         clip, spliced = Clip.of(utterance, self.load(utterance)), None
         if self.crop_s and self.epoch_counter:
             rng, length = generator(self.seed, self.epoch_counter.current, key, "crop"), _samples(self.crop_s)
+            clip = self.vary(clip, rng) if self.vary else clip
             start = rng.integers(max(len(clip.samples) - length, 0) + 1)
             clip = Clip(clip.samples[start : start + length], clip.speaker, band_hz=clip.band_hz)
         if self.splicer and self.epoch_counter:

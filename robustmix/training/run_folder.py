@@ -43,7 +43,7 @@ _PINNED = (
     "train_snr_db grad_accumulation_factor optimizer_step_limit remove_vector_weight_decay skip_nonfinite_grads "
     "eval_precision steps_per_epoch crop_seconds"
 )
-_RELEASED_RECIPES = {"d03fcbac969f6f5b"}
+_RELEASED_RECIPES = {"d03fcbac969f6f5b", "4ea4ef04971ae09d"}
 """The digests of recipes/train.py as it has been released. All train alike, so one continues another's run."""
 
 
@@ -64,6 +64,7 @@ def run_identity(
         "modules": hparams.described.get("modules"),
         "code of the network": fingerprint(users_classes(modules)),
         "teacher": data.taught_by,
+        "vary_speech": describe(hparams.vary_speech) if data.crop_s else None,
         "noise_only_share": hparams.noise_only_share or None,
         "init_from": None
         if isinstance(network, Pretrained)
