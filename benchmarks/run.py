@@ -16,6 +16,7 @@ from workloads import make_workloads, real_data
 
 PARTS = {
     "transforms": ("transforms", "measure"),
+    "calls": ("calls", "measure"),
     "score": ("scoring", "measure"),
     "train": ("training", "measure"),
     "sweep": ("sweeping", "measure"),

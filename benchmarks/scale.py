@@ -88,30 +88,10 @@ def make_results(folder: Path) -> None:
             for utterance in utterances:
                 cells = [c for c in conditions if c.applies_to(utterance.sex)]
                 errors = [rng.randrange(2 + int(200 / (c.level + 20))) for c in cells]
+                counts = [(n, 0, 0, 15, n, 0, 0, 80, 15, 0, 1) for n in errors]
                 rows = [
-                    (
-                        model,
-                        utterance.id,
-                        c.name,
-                        c.level,
-                        0,
-                        "u1",
-                        0.0,
-                        text,
-                        text,
-                        n,
-                        0,
-                        0,
-                        15,
-                        n,
-                        0,
-                        0,
-                        80,
-                        15,
-                        0,
-                        1,
-                    )
-                    for c, n in zip(cells, errors, strict=True)
+                    (model, utterance.id, c.name, c.level, 0, "u1", 0.0, text, text, *counted, "", 0.01)
+                    for c, counted in zip(cells, counts, strict=True)
                 ]
                 results.insert("results", rows)
 

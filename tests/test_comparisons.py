@@ -12,10 +12,12 @@ import pytest
 from helpers import ROOT
 from robustmix import load_results
 from robustmix.report import explanations, findings, summary, sweeps, write_report
+from robustmix.report.breakdowns import speaker_tables
 from robustmix.report.privacy import Privacy
 from robustmix.results.analysis import Analysis
 from robustmix.results.contrasts import sex_gaps
 from robustmix.results.curve_facts import CurveFacts
+from robustmix.results.groups import Breakdown
 from robustmix.results.seeds import seeds_pooled
 from robustmix.results.store import COUNTS
 
@@ -215,9 +217,9 @@ def test_models_are_compared_only_under_one_scoring_and_on_curves_that_both_have
 
 def test_the_table_of_speakers_keeps_curves_apart():
     counts = heard("a", {"FF": [0], "MM": [0, 30]}, lambda c, x, i: 60 * (x == 0), "FM")
-    table = explanations.errors_section(analysed(counts), private=False).blocks[-1]
-    assert table.header == ["Speaker", "clean", "FF", "MM"]
-    assert sorted(table.rows) == [["s0", "0.0", "60.0", "–"], ["s1", "0.0", "–", "30.0"]]
+    (table,) = speaker_tables(Breakdown(analysed(counts), [], "speaker"), private=False)
+    assert table.header == ["Speaker", "Utterances", "Words", "Clean errors", "clean", "FF", "MM"]
+    assert [row[4:] for row in sorted(table.rows)] == [["0.0", "60.0", "–"], ["0.0", "–", "30.0"]]
 
 
 def test_a_takeover_needs_no_interval_and_ignores_a_chance_tie():

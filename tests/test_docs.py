@@ -1,6 +1,7 @@
 import re
 import shlex
 import shutil
+from pathlib import Path
 
 import pytest
 from hyperpyyaml import load_hyperpyyaml
@@ -48,7 +49,18 @@ def test_python_examples_run(code, workplace):
 def test_yaml_examples_load(code, workplace):
     assert run("prepare demo --out prepared") == 0
     shutil.copytree("client", "my_noises")
-    assert any(map(callable, load_hyperpyyaml(code).values()))
+    values = load_hyperpyyaml(code)
+    if "curves" in values:
+        Path("ours.yaml").write_text(code)
+        assert run("sweep ours.yaml py:helpers:loudest --data client --out out") == 0
+    elif "jobs" in values:
+        commands = re.findall(r"run: robustmix (.*)", code)
+        assert [build_parser().parse_args(shlex.split(line)).function for line in commands] == [
+            "sweep",
+            "check",
+        ]
+    else:
+        assert any(map(callable, values.values()))
 
 
 @pytest.mark.parametrize("code", HPARAMS)

@@ -34,7 +34,7 @@ def saved(folder, content, encoding="utf-8"):
 
 def test_chinese_is_counted_by_character_with_its_leakage():
     texts = ["今天 下午 我们 去 公园", "外面下雨了请带雨伞", "一二三四五六七八九"]
-    *_, hypothesis, s, d, i, length, cs, cd, ci, chars, said, leaked, followed = row(
+    *_, hypothesis, s, d, i, length, cs, cd, ci, chars, said, leaked, followed, _, _ = row(
         texts, "今天下午请带雨伞。", heard=("u1",)
     ).values()
     assert hypothesis == "今 天 下 午 请 带 雨 伞"

@@ -6,8 +6,8 @@ import numpy as np
 import soxr
 from numpy.random import Generator
 
-from robustmix.audio import SAMPLE_RATE
-from robustmix.augment.clip import Clip, Range, at_level_of, draw
+from robustmix.audio import SAMPLE_RATE, Samples
+from robustmix.augment.clip import Clip, Range, at_level_of, draw, once_a_clip
 from robustmix.augment.filtering import Filter
 from robustmix.augment.mixing import to_length
 
@@ -49,6 +49,13 @@ class Colouring:
         return clip.after("colouring", samples, gains_db=gains_db.tolist())
 
 
+@once_a_clip
+def _companded(samples: Samples) -> tuple[Samples, Samples]:
+    """The line's signs, and its sizes on the μ-law's scale."""
+    line = soxr.resample(_band(300, 3400)(samples), SAMPLE_RATE, 8000)
+    return np.sign(line), np.log1p(np.abs(line) * (_MU / float(np.abs(line).max(initial=1e-12))))
+
+
 @dataclass(frozen=True)
 class Telephone:
     """300 to 3,400 Hz, sampled at 8 kHz, with μ-law companding of the peak-normalised signal."""
@@ -57,10 +64,9 @@ class Telephone:
 
     def __call__(self, clip: Clip, rng: Generator) -> Clip:
         bits = round(draw(self.bits, rng))
-        line = soxr.resample(_band(300, 3400)(clip.samples), SAMPLE_RATE, 8000)
-        steps, peak = 2 ** (bits - 1) - 1, float(np.abs(line).max(initial=1e-12))
-        codes = np.rint(np.log1p(np.abs(line) * (_MU / peak)) * (steps / float(np.log1p(_MU))))
-        line = np.sign(line) * np.expm1(codes * (float(np.log1p(_MU)) / steps))
+        (signs, sizes), steps = _companded(clip.samples), 2 ** (bits - 1) - 1
+        codes = np.rint(sizes * (steps / float(np.log1p(_MU))))
+        line = signs * np.expm1(codes * (float(np.log1p(_MU)) / steps))
         samples = to_length(soxr.resample(line, 8000, SAMPLE_RATE), len(clip.samples))
         return clip.after("telephone", at_level_of(clip.samples, samples), bits=bits)
 

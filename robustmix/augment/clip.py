@@ -1,10 +1,10 @@
 """Clips, transforms, and the ways to combine transforms."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 from cachetools import LRUCache
@@ -16,6 +16,7 @@ from robustmix.corpus import Utterance
 from robustmix.errors import InputError
 from robustmix.levels import mean_power
 
+T = TypeVar("T")
 Range = float | Sequence[float]
 """One value, or (low, high) to draw from uniformly."""
 
@@ -99,6 +100,18 @@ def at_level_of(original: Samples, changed: Samples) -> Samples:
     scaled = changed * np.float32(math.sqrt(mean_power(original) / power) if power else 1)
     fit_peak(scaled)
     return scaled
+
+
+def once_a_clip(analyse: Callable[[Samples], T]) -> Callable[[Samples], T]:
+    """Remember the last result, as a sweep takes one clip to many levels. Audio that can change is not remembered."""
+    last: list[tuple[Samples, T]] = []
+
+    def remembered(samples: Samples) -> T:
+        found = next((pair for pair in last[:] if pair[0] is samples), None) or (samples, analyse(samples))
+        last[:] = [] if samples.flags.writeable else [found]
+        return found[1]
+
+    return remembered
 
 
 def signature(samples: Samples) -> float:

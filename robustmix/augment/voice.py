@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.random import Generator
 
 from robustmix.audio import SAMPLE_RATE, Samples
-from robustmix.augment.clip import Clip, Range, at_level_of, draw
+from robustmix.augment.clip import Clip, Range, at_level_of, draw, once_a_clip
 
 _FRAME, _HOP = 512, 128
 _AT_ONCE = 64
@@ -50,7 +50,6 @@ class _Peaks:
     """A clip's spectra, each cut at the valleys of its magnitude into regions that have one peak."""
 
     def __init__(self, samples: Samples) -> None:
-        self.samples = samples
         padded = np.pad(samples, (_FRAME, _FRAME + -len(samples) % _HOP))
         self.spectra = spectra = scipy.fft.rfft(sliding_window_view(padded, _FRAME)[::_HOP] * _WINDOW)
         frames, bins = spectra.shape
@@ -70,14 +69,7 @@ class _Peaks:
         """Each frame's regions, with those that held their peaks' bins in the frame before."""
 
 
-_last: list[_Peaks] = []
-"""A sweep warps one clip to many levels. Only audio that cannot change is remembered."""
-
-
-def _peaks(samples: Samples) -> _Peaks:
-    peaks = next((peaks for peaks in _last if peaks.samples is samples), None) or _Peaks(samples)
-    _last[:] = [] if samples.flags.writeable else [peaks]
-    return peaks
+_peaks = once_a_clip(_Peaks)
 
 
 def _fraction(values: np.ndarray) -> np.ndarray:

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import zip_longest
 
+import pandas as pd
+
 from robustmix.report import wording
 from robustmix.report.blocks import Block, Section, Table, interval, number
 from robustmix.results.analysis import CLEAN, UNLABELLED
@@ -17,6 +19,11 @@ _WORDS_SHOWN = 10
 def _aliases(breakdown: Breakdown, private: bool) -> dict[str, str]:
     """A group's value may be a person's name, or a file's."""
     return {value: f"group {n}" if private else value for n, value in enumerate(breakdown.sizes.index, 1)}
+
+
+def slices(breakdown: Breakdown, private: bool) -> pd.DataFrame:
+    table = breakdown.table()
+    return table.assign(value=table.value.map(_aliases(breakdown, private)))
 
 
 def worst_groups(breakdown: Breakdown, private: bool) -> list[str]:

@@ -75,13 +75,17 @@ def write_report(results: Results, folder: Path, private: bool = False) -> Repor
     verdicts, phones = findings.leading(analysis), summary.phone_sentences(results)
     columns = results.by if analysis.models else []
     groups = [Breakdown(analysis, results.utterances, column) for column in columns]
-    slices = [Breakdown(runs, results.utterances, c).table() for c in columns] if analysis is not runs else []
+    slices = (
+        [Breakdown(runs, results.utterances, column) for column in columns]
+        if analysis is not runs
+        else groups
+    )
     made_up, enhanced = invented(results), deployment.enhancements(analysis)
     confused, words = (pd.DataFrame(), {}) if private else confusions(results)
     frames = {"invented": made_up, "confusions": confused}
-    files |= _frames(
-        frames | ({"slices": pd.concat(slices or [g.table() for g in groups])} if groups else {}), ""
-    )
+    if slices:
+        frames["slices"] = pd.concat([breakdowns.slices(breakdown, private) for breakdown in slices])
+    files |= _frames(frames, "")
     further = [
         *list(deployment.enhancer_verdicts(analysis, enhanced).values())[:1],
         *(line for group in groups for line in breakdowns.worst_groups(group, private)[:1]),

@@ -4,7 +4,8 @@ import dataclasses
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache, cached_property, lru_cache
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, cached_property, lru_cache, partial
 from importlib.metadata import PackageNotFoundError, version
 from itertools import groupby
 from pathlib import Path
@@ -21,7 +22,7 @@ from robustmix.errors import InputError, some
 from robustmix.identity import digest, fingerprints, parts_of, recordings_digest
 from robustmix.seeding import generator
 from robustmix.sweeps.conditions import CLEAN, Condition, Curve
-from robustmix.sweeps.curves import SweepOptions, family
+from robustmix.sweeps.curves import EFFECTS, SweepOptions, family
 from robustmix.sweeps.played import WHOLE, Shares, shares_played
 
 LONGEST_S = 300
@@ -206,8 +207,30 @@ class Plan:
 
     def render(self, utterance: Utterance, condition: Condition, index: int = 0) -> tuple[Clip, Trial]:
         """The level stays out of the random key, so the same interferer comes at every level."""
-        rng = generator(self.options.seed, index, utterance.id, condition.name)
-        clip = condition.transform(Clip.of(utterance, self.load(utterance)), rng)
+        return self._render(Clip.of(utterance, self.load(utterance)), utterance, condition, index)
+
+    def render_all(
+        self, utterance: Utterance, cases: Sequence[tuple[Condition, int]]
+    ) -> list[tuple[Clip, Trial]]:
+        """The effects are slow, share nothing and release the interpreter, so each curve of them gets a thread."""
+        clean = Clip.of(utterance, self.load(utterance))
+
+        def curve(own: list[tuple[Condition, int]]) -> list[tuple[Clip, Trial]]:
+            return [self._render(clean, utterance, *case) for case in own]
+
+        groups = [
+            (self.curves.get(name), list(own)) for name, own in groupby(cases, lambda case: case[0].name)
+        ]
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            jobs = [
+                pool.submit(curve, own).result if c in EFFECTS else partial(curve, own) for c, own in groups
+            ]
+            return [mixture for job in jobs for mixture in job()]
+
+    def _render(
+        self, clean: Clip, utterance: Utterance, condition: Condition, index: int
+    ) -> tuple[Clip, Trial]:
+        clip = condition.transform(clean, generator(self.options.seed, index, utterance.id, condition.name))
         samples = np.asarray(clip.samples if isinstance(clip, Clip) else (), np.float32)
         if samples.ndim != 1 or not len(samples) or not np.isfinite(samples.dot(samples)):
             raise InputError(

@@ -175,7 +175,7 @@ def _results(plan: Plan, utterance: Utterance, judges: Sequence[Judge], finished
     ]
     size, rows = max(_HELD_SAMPLES // utterance.length, 1), []
     for start in range(0, len(cases), size):
-        rendered = [plan.render(utterance, *case) for case in cases[start : start + size]]
+        rendered = plan.render_all(utterance, cases[start : start + size])
         for judge, cells in zip(judges, missing, strict=True):
             if played := [
                 (clip, trial) for clip, trial in rendered if (trial.condition, trial.level) in cells
