@@ -46,6 +46,20 @@ def test_results_and_mixtures_of_format_2_open_and_are_scored_again(tmp_path):
     assert robustmix.score(folder, tmp_path / "deaf.txt", normaliser="none").counts.deletions.sum() == 26
 
 
+def test_results_and_mixtures_of_format_3_keep_their_groups_talkers_and_own_references(tmp_path):
+    folder = shutil.copytree(STORED.with_name("format3"), tmp_path / "mixed")
+    for results in (robustmix.load_results(folder), robustmix.rescore(folder, folder)):
+        totals = results.counts.groupby("condition")[["deletions", "length", "leaked"]].sum()
+        assert totals.T.to_dict("list") == {"clean": [0, 6, 0], "cut in": [2, 6, 1], "hush": [0, 0, 0]}
+    assert set(pd.read_csv(folder / "slices.csv").value) == {"car", "desk"}
+    assert pd.read_csv(folder / "invented.csv").words.tolist() == [4]
+    files = pd.read_csv(folder / "manifest.csv")
+    files.assign(hypothesis=np.where(files.condition == "clean", "s", "s ow"))[["ID", "hypothesis"]].to_csv(
+        tmp_path / "other.csv"
+    )
+    assert robustmix.score(folder, tmp_path / "other.csv").counts.query("model == 'other'").leaked.sum() == 2
+
+
 ENGINE = Model("engine", lambda arrays: [f"um {text}" for text in loudest(arrays)], fingerprint="its weights")
 ASKED = {"pairs": ["FM"], "tir": [0], "noise": ["rumble", "babble"], "snr": [20]}
 
