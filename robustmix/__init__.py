@@ -19,6 +19,8 @@ _HOMES = {
     "score": "robustmix.api",
     "rescore": "robustmix.api",
     "check": "robustmix.api",
+    "export": "robustmix.api",
+    "serve": "robustmix.api",
     "write_report": "robustmix.api",
     "prepare": "robustmix.api",
     "align": "robustmix.api",

@@ -6,6 +6,7 @@ import math
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
@@ -23,6 +24,7 @@ from robustmix.preparing import refuse_inside, start_manifests, write_splits
 from robustmix.recognizers import Model, load_recognizer
 from robustmix.recognizers.enhancers import ADDED_BACK, Enhancer
 from robustmix.recognizers.loading import ModelLike
+from robustmix.recognizers.remote import SENT_TO, announce
 from robustmix.results.groups import require_columns
 from robustmix.results.loading import Results, load_results
 from robustmix.results.report_files import refuse_foreign_report
@@ -368,6 +370,38 @@ def align(
         return write_splits(corpus, timed, Path(out))
 
 
+def export(model: ModelLike, out: PathLike, *, language: str | None = None, unit: str | None = None) -> Path:
+    """Write a CTC model as `out`/model.onnx, with its features inside. The folder is a MODEL too."""
+    from robustmix.deployment import export as onnx
+
+    if any(
+        Path(out, name).exists()
+        for name in ("model.json", "config.json", "model/model.json", "model/config.json")
+    ):
+        raise InputError(f"{out} holds another model: export to a folder of its own")
+    loaded = load_recognizer(model, device="cpu", precision="fp32", language=_language(language), unit=unit)
+    with claimed(Path(out)):
+        return onnx.export(loaded, Path(out))
+
+
+def serve(
+    model: ModelLike,
+    *,
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    device: str | None = None,
+    precision: str | None = None,
+    language: str | None = None,
+) -> None:
+    """Answer OpenAI's transcription API until stopped. Any address but loopback needs a key."""
+    if not all(map(find_spec, ("starlette", "uvicorn", "python_multipart"))):
+        raise InputError("serving needs the serve extra: pip install '.[serve]'")
+    from robustmix.deployment import server
+
+    options = {"device": device, "precision": precision, "language": _language(language)}
+    server.serve(lambda: load_recognizer(model, **options), host, port)
+
+
 def read_audio(path: PathLike) -> Samples:
     """Any audio file as mono float32 at 16 kHz."""
     return audio.read(path)
@@ -384,7 +418,13 @@ def transcribe(
     """Transcribe files or folders of any length. A file over 20 s is cut in pauses into several passages."""
     files = audio.gather(_listed(paths))
     recognizer = load_recognizer(model, device=device, precision=precision, language=_language(language))
+    _announce_files(recognizer, files)
     return (passage for path in files for passage in passages(recognizer, path))
+
+
+def _announce_files(model: Model, files: list[Path]) -> None:
+    if SENT_TO in model.details:
+        announce(model, sum(frames / rate for frames, rate, _ in map(audio.probe, files)))
 
 
 def build_corpus(
@@ -408,5 +448,6 @@ def build_corpus(
     words = read_book(texts)
     language = _language(language)
     recognizer = load_recognizer(model, device=device, precision=precision, language=language)
+    _announce_files(recognizer, files)
     with claimed(Path(out)):
         return builder.add_book(files, words, texts[0].stem, recognizer, Path(out), speaker, sex, language)

@@ -12,10 +12,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain
 from threading import get_ident
-from typing import Any
+from typing import IO, Any
 
 import av
 import numpy as np
+import soxr
 from cachetools import LRUCache
 from numpy.typing import NDArray
 
@@ -29,6 +30,10 @@ Version = tuple[str, int, int]
 
 _BARE_STREAMS = ("mp3", "aac")
 """Tags may stand between their frames, as where files were joined, and do not decode."""
+
+_UPLOADS = "wav,w64,flac,mp3,aac,ogg,mov,matroska,aiff,caf,au,amr,asf,mpeg,nistsphere"
+"""Formats that hold their own sound. A playlist could name the files of the machine that reads it."""
+_RATES = range(4000, 384_001)
 
 # Only the WAV demuxer knows this option, and which one a file needs is not known before it is open.
 warnings.filterwarnings("ignore", ".*'ignore_length'", av.error.UnusedOptionWarning)
@@ -125,6 +130,42 @@ def blocks(file: Version, start: int = 0) -> Iterator[tuple[int, Frames]]:
                     return
     with _opened(file[0]) as container:
         yield from _decoded(container.demux(audio=0), _Decoder(container), start)
+
+
+class TooLong(InputError):
+    """The sound goes on past a limit."""
+
+
+def read_upload(file: IO[bytes], rate: int, longest_s: float) -> NDArray[np.float32]:
+    """A stranger's file as mono samples at `rate`. Decoding stops at the limit."""
+    parts, count, resampler = [], 0, None
+    try:
+        with av.open(
+            file, "r", container_options={"format_whitelist": _UPLOADS, "protocol_whitelist": ""}
+        ) as container:
+            if not container.streams.audio or container.streams.audio[0].codec_context is None:
+                raise InputError("the file has no sound track in a known format")
+            # A bare stream's length is a guess.
+            stated_s = (
+                0 if container.format.name in _BARE_STREAMS else (container.duration or 0) / av.time_base
+            )
+            for own_rate, block in _decoded(container.demux(audio=0), _Decoder(container), 0):
+                if own_rate not in _RATES:
+                    raise InputError(f"the file's sample rate is {own_rate} Hz")
+                if max(stated_s, (count := count + len(block)) / own_rate) > longest_s:
+                    raise TooLong(f"the audio is over {longest_s / 60:g} minutes long")
+                if own_rate != rate:
+                    resampler = resampler or soxr.ResampleStream(own_rate, rate, 1)
+                mono = block.mean(1)
+                parts.append(resampler.resample_chunk(mono) if resampler else mono)
+    except (av.FFmpegError, OSError, ValueError) as error:
+        if isinstance(error, InputError):
+            raise
+        raise InputError(f"the file cannot be read as audio: {getattr(error, 'strerror', error)}") from None
+    parts += [resampler.resample_chunk(np.zeros(0, np.float32), last=True)] if resampler else []
+    if not (parts and len(samples := np.concatenate(parts)) and np.isfinite(samples).all()):
+        raise InputError("the file holds no samples, or some that are not numbers")
+    return samples
 
 
 def _decoded(packets: Iterable[Any], decode: _Decoder, skip: int) -> Iterator[tuple[int, Frames]]:

@@ -84,6 +84,16 @@ def test_the_scorecard_is_the_capped_mean_and_its_code_follows_the_test(tones, t
     assert len(card) == 15 and len(titles) == 2
 
 
+def test_a_scorecard_of_other_steps_has_another_code(tones, tmp_path):
+    titles = set()
+    for snr in (20, -10):
+        path = conditions(tmp_path, f"AddNoise {{snr_db: {snr}}}", "")
+        path.write_text(f"scorecard: ours\n{path.read_text()}")
+        robustmix.sweep(path, loudest, tones, tmp_path / str(snr))
+        titles.add((tmp_path / str(snr) / "tables/scorecard.tex").read_text().splitlines()[0])
+    assert len(titles) == 2
+
+
 def test_a_file_plays_at_most_its_number_of_utterances_from_all_speakers(tones, tmp_path):
     path = conditions(tmp_path, "Speed {factor: 1.1}", "")
     path.write_text(f"utterances: 6\n{path.read_text()}")
@@ -121,6 +131,11 @@ def test_a_step_takes_the_test_half_of_a_folder(given, tones, tmp_path):
         ("Codex {kbps: level}", "levels: [6]", "Codex"),
         ("PacketLoss {share: level}", "levels: [10]", "as 0.1 for 10%"),
         ("Reverb {rt60_s: level, rooms: here}", "levels: [1]", "their own RT60"),
+        ("PacketLoss {concealed: no}", "", "true or false"),
+        ("AddTalker {sex: female}", "", "F, M or none"),
+        ("AddTalker {room: 0.5}", "", "such as a Reverb"),
+        ("NoSpeech {noise: silence}\nAddNoise", "", "once the speech is gone"),
+        ("BandLimit {low_hz: 3400, high_hz: 300}", "", "holds nothing"),
         ("Codec {kbps: level", "levels: [6]", r"mine.yaml, line \d"),
         ("Codec {kbps: level}", "levels: [6]\n        levels: [8]", "duplicate key"),
     ],
@@ -231,7 +246,7 @@ def test_a_runaway_is_no_reference(recordings, tmp_path):
         return ["so on " * 200 if len(x) == shortest else loudest([x])[0] for x in arrays]
 
     results = robustmix.sweep("noise", looping, recordings, tmp_path / "out", noise="white", snr=40)
-    assert results.counts.length.max() <= 6 and "runs away on them" in page(tmp_path / "out")
+    assert results.counts.length.max() <= 6 and "is empty or runs away" in page(tmp_path / "out")
 
 
 def test_recordings_are_cut_resumed_and_mixed_without_transcripts(recordings, tmp_path):

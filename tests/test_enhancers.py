@@ -75,6 +75,24 @@ class Scale(torch.nn.Conv1d):
         return super().forward(wavs), None
 
 
+def test_without_transcripts_what_it_does_to_clean_speech_is_said(tones, tmp_path):
+    def deaf_when_quiet(arrays):
+        return [x if np.abs(x[:700]).mean() > 0.01 else x * (np.arange(len(x)) < 4000) for x in arrays]
+
+    options = {
+        "noise": "white",
+        "snr": 3,
+        "enhancer": deaf_when_quiet,
+        "added_back": 0,
+        "use_transcripts": False,
+    }
+    rate = robustmix.sweep("noise", loudest, tones, tmp_path, **options).summary.rate.iloc[8]
+    assert (
+        rate > 50
+        and f"On the clean audio it changes {rate:.1f}% of" in (tmp_path / "report.html").read_text()
+    )
+
+
 def test_the_report_says_where_it_helps_and_where_it_harms(tmp_path):
     calls = []
 

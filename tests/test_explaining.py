@@ -75,6 +75,13 @@ def test_a_report_remembers_its_columns_and_a_private_one_hides_their_values_and
     assert set(pd.read_csv(tmp_path / "slices.csv").value) == {"F", "M"}
 
 
+def test_groups_set_models_side_by_side_on_the_conditions_that_all_heard(tones, tmp_path):
+    robustmix.sweep("noise", loudest, tones, tmp_path, noise="babble", snr=-10, by="sex")
+    robustmix.sweep("noise", [loudest, engine], tones, tmp_path, noise="babble", snr=40)
+    table = pd.read_csv(tmp_path / "tables/by_sex.csv")
+    assert table["loudest, damaged"].max() == 0 < table["engine, damaged"].min()
+
+
 def test_an_unknown_column_is_refused_before_anything_is_played(tones, tmp_path):
     with pytest.raises(InputError, match="no column device: choose from"):
         robustmix.sweep("noise", lambda _: pytest.fail("played"), tones, tmp_path, by="device")

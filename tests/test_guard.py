@@ -6,14 +6,14 @@ import pytest
 import robustmix
 from helpers import loudest, make_corpus, run
 from robustmix import InputError
-from robustmix.results.guard import worse_beyond_chance
+from robustmix.results.guard import worse as found_worse
 
 RATES = np.array([4, 12, 45, 20, 10, 45, 7, 25, 20, 15, 20]) / 100
 """Like those of a good model on clean speech and in the standard conditions."""
 
 
 def simulated(rng, worse=None, spread=0.0):
-    """Two models' rises for 40 speakers with 500 utterances, in the 13 standard conditions and their mean.
+    """Two models' rises for 40 speakers with 500 utterances, in the 13 standard conditions, runaways and the mean.
 
     Speakers and utterances differ in difficulty, and each model has speakers that it happens to suit. Half of the
     errors are shared by the models, and the rest come in clumps.
@@ -28,10 +28,10 @@ def simulated(rng, worse=None, spread=0.0):
         suits = rng.lognormal(0, 0.1, 40)[speaker, None] * (1 + 2 * rise)
         errors = np.minimum(shared + rng.poisson(mean * suits * rng.gamma(4, 0.25, mean.shape)), words)
         invented = (rng.random((500, 2)) < 0.2) * rng.lognormal(1, 1.2, (500, 2)).round()
-        sides.append(np.c_[errors, invented, errors.mean(1)])
+        sides.append(np.c_[errors, invented, invented.max(1) > 20, errors.mean(1)])
     rises = np.zeros((40, sides[0].shape[1]))
     np.add.at(rises, speaker, sides[0] - sides[1])
-    return worse_beyond_chance(rises)
+    return found_worse(rises, sides[0] - sides[1], sides[1].sum(0))
 
 
 def alarms(runs, worse=None, spread=0.0):
@@ -41,8 +41,8 @@ def alarms(runs, worse=None, spread=0.0):
 
 
 def test_false_alarms_are_rare_and_a_rise_of_a_fifth_is_caught():
-    assert 1 < alarms(600, spread=1) <= 5
-    assert alarms(100, worse=4) >= 80
+    assert 0 < alarms(200, spread=1) <= 5
+    assert alarms(40, worse=4) >= 80
 
 
 @pytest.fixture(scope="module")
@@ -103,6 +103,41 @@ def test_what_was_not_compared_does_not_pass(runs, tones, tmp_path):
         robustmix.check(tmp_path, runs / "old", models="a")
     verdict = robustmix.check(tmp_path, tmp_path, models=["b", "a"])
     assert verdict.passed and "these voices alone" in str(verdict)
+
+
+def verdict(folder, old, new, **options):
+    data = make_corpus(folder / "data", speakers=16)
+    robustmix.sweep(
+        "noise", [new, old], data, folder, noise="white", snr=[40, 50], names=["new", "old"], **options
+    )
+    return str(robustmix.check(folder, folder, models=["new", "old"]))
+
+
+def test_a_model_that_is_deaf_to_a_few_speakers_fails(tmp_path):
+    utterances = robustmix.open_corpus(make_corpus(tmp_path / "data", speakers=16)).test()
+    lost = set(loudest([u.load() for u in utterances if u.speaker in ("s0", "s1", "s2", "s3")]))
+    found = verdict(tmp_path, loudest, lambda arrays: [text * (text not in lost) for text in loudest(arrays)])
+    assert "worse beyond chance in clean" in found and "these voices" not in found
+
+
+def test_runaways_fail_where_capping_would_hide_them(tmp_path):
+    def wrong(words):
+        return lambda arrays: [
+            "no " * words * text.startswith(("aa", "s", "t")) or text for text in loudest(arrays)
+        ]
+
+    assert "worse beyond chance in the share of outputs that run away" in verdict(
+        tmp_path, wrong(6), wrong(99)
+    )
+
+
+@pytest.mark.parametrize("instead", ["", "so on " * 99])
+def test_without_transcripts_a_model_that_gives_up_on_clean_audio_fails(instead, tmp_path):
+    def failing(arrays):
+        return [instead if "aa" in text else text for text in loudest(arrays)]
+
+    assert "that get no words, or a runaway" in verdict(tmp_path, loudest, failing, use_transcripts=False)
+    assert robustmix.load_results(tmp_path).summary.rate.max() == 0
 
 
 if __name__ == "__main__":

@@ -34,6 +34,12 @@ def loudness(path: Path, channel: int | None = None) -> tuple[NDArray[np.float32
     return np.concatenate([*powers, rest.var(keepdims=True) if len(rest) else rest]), total
 
 
+def loudness_of(samples: Samples) -> tuple[NDArray[np.float32], int]:
+    """The same of audio in memory, without its last scrap of a frame."""
+    total = len(samples) // FRAME * FRAME
+    return samples[:total].reshape(-1, FRAME).var(1), total
+
+
 def cut(power: NDArray[np.float32], total: int, always_s: float, wanted_s: float) -> list[Span]:
     """Spans of samples that hold the speech, none over 20 s.
 

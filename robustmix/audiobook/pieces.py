@@ -3,8 +3,6 @@
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from robustmix import audio
 from robustmix.audio import SAMPLE_RATE
 from robustmix.audiobook import pauses
@@ -29,9 +27,7 @@ def pieces(utterance: Utterance) -> list[Utterance]:
         bare = replace(bare, columns={**bare.columns, PIECE_OF: utterance.id})
         power, total = pauses.loudness(Path(utterance.path), utterance.channel)
     else:
-        samples = utterance.load()
-        total = len(samples) // pauses.FRAME * pauses.FRAME
-        power = np.var(samples[:total].reshape(-1, pauses.FRAME), axis=1)
+        power, total = pauses.loudness_of(utterance.load())
     found = []
     for span in pauses.cut(power, total, _PAUSE_S, _WANTED_S):
         first, last = (

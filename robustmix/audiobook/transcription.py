@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustmix.audio import SAMPLE_RATE
+from robustmix.audio import SAMPLE_RATE, Samples
 from robustmix.audiobook import pauses
 from robustmix.audiobook.pauses import Span
 from robustmix.recognizers import Model
@@ -36,6 +36,13 @@ def transcripts(
     arrays = pauses.pieces(path, spans, channel)
     while batch := list(islice(arrays, _AT_ONCE)):
         yield model(batch)
+
+
+def spans_of(samples: Samples) -> list[Span]:
+    """Those in which `passages` would hear the same audio."""
+    if len(samples) <= pauses.LONGEST_S * SAMPLE_RATE:
+        return [(0, len(samples))]
+    return pauses.cut(*pauses.loudness_of(samples), _LONG_PAUSE_S, pauses.LONGEST_S)
 
 
 def passages(model: Model, path: Path) -> Iterator[Passage]:

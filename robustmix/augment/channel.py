@@ -7,9 +7,10 @@ import soxr
 from numpy.random import Generator
 
 from robustmix.audio import SAMPLE_RATE, Samples
-from robustmix.augment.clip import Clip, Range, at_level_of, draw, once_a_clip
+from robustmix.augment.clip import Clip, Range, at_level_of, bounds, draw, once_a_clip
 from robustmix.augment.filtering import Filter
 from robustmix.augment.mixing import to_length
+from robustmix.errors import InputError
 
 _TAPS = 512
 _HZ = np.fft.rfftfreq(_TAPS, 1 / SAMPLE_RATE)
@@ -29,6 +30,10 @@ def _band(low_hz: float, high_hz: float) -> Filter:
 class BandLimit:
     low_hz: Range = (0, 300)
     high_hz: Range = (3400, 8000)
+
+    def __post_init__(self) -> None:
+        if min(bounds(self.low_hz)) >= max(bounds(self.high_hz)):
+            raise InputError(f"a band from {self.low_hz} to {self.high_hz} Hz holds nothing")
 
     def __call__(self, clip: Clip, rng: Generator) -> Clip:
         low_hz, high_hz = draw(self.low_hz, rng), draw(self.high_hz, rng)

@@ -84,6 +84,10 @@ class AddTalker:
     def __post_init__(self) -> None:
         if not all(0 < end <= 1 for end in bounds(self.overlap)):
             raise InputError(f"overlap is above 0 and at most 1, as 0.25 for a quarter, not {self.overlap}")
+        if self.sex not in (None, "F", "M"):
+            raise InputError(f"a talker's sex is F, M or none, not {self.sex!r}")
+        if not (self.room is None or callable(self.room)):
+            raise InputError(f"a talker's room is a transform, such as a Reverb, not {self.room!r}")
         if self.place not in (None, *_PLACES):
             raise InputError(f"a talker's place is {', '.join(_PLACES)} or none, not {self.place!r}")
 

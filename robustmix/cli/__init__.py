@@ -44,7 +44,7 @@ def _run(arguments: list[str]) -> bool:
         _print_transcripts(options.pop("format", "text"), api.transcribe(**options))
         return True
     result = getattr(api, name)(**options)
-    if name in ("mix", "build_corpus", "prepare", "align", "check"):
+    if name in ("mix", "build_corpus", "prepare", "align", "check", "export"):
         print(*result if isinstance(result, list) else [result], sep="\n")
     return name != "check" or result.passed
 

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 from robustmix.errors import InputError
 from robustmix.settings import KEYS, OBJECTS, converted
 
-_MODEL = "a run's or exported folder, hf:NAME, speechbrain:NAME or py:module:function"
+_MODEL = "a run's or exported folder, hf:NAME, speechbrain:NAME, api:NAME@URL or py:module:function"
 _HARDEN_KEYS = "Any key of training may follow as --KEY VALUE, such as --teacher MODEL (docs/hardening.md)."
 _RECIPES = {
     "train": "train on each hparams file in turn, sweep, and write the report",
@@ -57,6 +57,8 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "metavar": "NAME",
         "help": "the new model and the old, where folders hold several",
     },
+    "--host": {"help": "default: 127.0.0.1; any other machine needs the key in ROBUSTMIX_SERVE_KEY"},
+    "--port": {"type": int, "metavar": "N", "help": "default: 8000"},
     "--names": {"nargs": "+", "help": "a name for each model in the report"},
     "--name": {"help": "the engine's name in the report (default: the file's)"},
     "--device": {"help": "default: a GPU if there is one"},
@@ -193,6 +195,15 @@ def build_parser() -> argparse.ArgumentParser:
     parser = _command(commands, "transcribe", "transcribe audio of any length", "transcribe", options)
     parser.add_argument("model", metavar="MODEL", help=_MODEL)
     parser.add_argument("paths", nargs="+", metavar="AUDIO", help="files or folders")
+
+    parser = _command(
+        commands, "export", "write a CTC model as ONNX", "export", "--out --language --unit --import_module"
+    )
+    parser.add_argument("model", metavar="MODEL", help="a run's or model folder, or hf:NAME")
+
+    purpose = "answer OpenAI's transcription API"
+    parser = _command(commands, "serve", purpose, "serve", f"--host --port --language {_RUNNING}")
+    parser.add_argument("model", metavar="MODEL", help=_MODEL)
     return root
 
 

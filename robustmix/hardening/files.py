@@ -13,7 +13,7 @@ def hparams_for(model: str) -> tuple[str, str]:
         if (folder / "config.json").is_file():
             model = f"hf:{folder}"
     kind, _, name = model.partition(":")
-    if kind in ("py", "speechbrain"):
+    if kind in ("py", "speechbrain", "api"):
         raise InputError(f"{model} cannot be trained: give hf:NAME, or a folder of robustmix's own")
     if kind != "hf":
         find_model(Path(model))

@@ -14,6 +14,7 @@ from robustmix.errors import InputError
 from robustmix.files import claimed
 from robustmix.identity import digest
 from robustmix.recognizers import Model
+from robustmix.recognizers.remote import announce
 from robustmix.scoring.doubt import is_doubtful
 
 _AT_ONCE = 16
@@ -33,6 +34,7 @@ class Teacher:
             raise InputError(f"the teacher {self.model.name} outputs phones, and hardening needs words")
 
     def require_speech(self, sample: Sequence[Utterance], corpus: str) -> None:
+        announce(self.model, sum(utterance.duration_s for utterance in sample))
         heard = self.model([self.load(utterance) for utterance in sample])
         if sum(map(is_doubtful, heard, (u.duration_s for u in sample))) > _MOSTLY * len(sample):
             raise InputError(
@@ -42,6 +44,7 @@ class Teacher:
     def labelled(self, utterances: Sequence[Utterance], split: str) -> tuple[list[Utterance], list[str]]:
         """The utterances with what was heard where they have no text, and a note on those left out as doubtful."""
         bare = [utterance for utterance in utterances if not utterance.text]
+        announce(self.model, sum(utterance.duration_s for utterance in bare))
         heard = {u.id: said for u, said in zip(bare, self._heard(bare), strict=True)}
         doubtful = [u.id for u in bare if is_doubtful(heard[u.id], u.duration_s)]
         if len(doubtful) == len(utterances):

@@ -1,5 +1,6 @@
 """Features computed from each utterance's own samples, with no statistics kept from training."""
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -75,10 +76,17 @@ class Features(Part):
         if self.kind == "mfcc":
             wavs = (wavs - 0.97 * functional.pad(wavs, (1, -1))) * within(lengths, wavs.shape[1])
         width = len(self.window)
-        frames = -(-(wavs.shape[1] // HOP + 1) // _SHAPE_STEP) * _SHAPE_STEP
+        frames = (wavs.shape[1] // HOP // _SHAPE_STEP + 1) * _SHAPE_STEP
         padded = functional.pad(wavs, (width // 2, (frames - 1) * HOP + width // 2 - wavs.shape[1]))
-        spectra = torch.fft.rfft(padded.unfold(1, width, HOP) * self.window)
-        squares = torch.view_as_real(spectra).square_()
+        if torch.onnx.is_in_onnx_export():
+            # ONNX Runtime's own transform is slow at this width.
+            waves = np.fft.rfft(np.eye(width)).view(float).T
+            spectra = functional.conv1d(
+                padded[:, None], (torch.tensor(waves).float() * self.window)[:, None], stride=HOP
+            )
+            squares = torch.stack([spectra[:, ::2], spectra[:, 1::2]], 3).transpose(1, 2).square()
+        else:
+            squares = torch.view_as_real(torch.fft.rfft(padded.unfold(1, width, HOP) * self.window)).square_()
         power = squares[..., 0] + squares[..., 1]
         return power if self.kind == "spectrogram" else power @ self.filters
 

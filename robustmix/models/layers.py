@@ -21,8 +21,9 @@ class Conv2d(nn.Conv2d):
     def forward(self, image: Tensor) -> Tensor:
         if self.kernel_size[1] <= self.kernel_size[0]:
             return super().forward(image.contiguous(memory_format=torch.channels_last))
-        turned = image.mT.contiguous(memory_format=torch.channels_last)
-        return functional.conv2d(turned, self.weight.mT, self.bias, self.stride[::-1], self.padding[::-1]).mT
+        turned = image.transpose(2, 3).contiguous(memory_format=torch.channels_last)
+        weight, shape = self.weight.transpose(2, 3), (self.stride[::-1], self.padding[::-1])
+        return functional.conv2d(turned, weight, self.bias, *shape).transpose(2, 3)
 
 
 class Dropout(nn.Dropout):

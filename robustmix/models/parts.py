@@ -53,7 +53,7 @@ def through(part: nn.Module, inputs: Tensor, lengths: Tensor, epoch: int) -> tup
         return inputs, lengths
 
     # robustmix's own parts may pad past the longest row, which others would take for sound.
-    inputs = inputs[:, : int(lengths.max())]
+    inputs = inputs[:, : lengths.max()]
     kind: type = type(part)
     steps, method = inputs.shape[1], _method(kind)
     names = _arguments(kind, method)

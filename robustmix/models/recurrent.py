@@ -24,7 +24,8 @@ class Bidirectional(nn.Module):
         def reverse(values: Tensor) -> Tensor:
             return values.flatten(0, 1).index_select(0, reversal).view(values.shape)
 
-        if isinstance(self.ahead, nn.GRU) and isinstance(self.behind, nn.GRU) and inputs.is_cpu:
+        own = inputs.is_cpu and not torch.onnx.is_in_onnx_export()
+        if isinstance(self.ahead, nn.GRU) and isinstance(self.behind, nn.GRU) and own:
             ahead, behind = gru_pair(self.ahead, self.behind, (inputs, reverse(inputs)))
         else:
             ahead, behind = self.ahead(inputs)[0], self.behind(reverse(inputs))[0]
@@ -35,7 +36,7 @@ def _reversal(frames: Tensor, steps: int) -> Tensor:
     """Indices into [steps·batch] that reverse each row and leave its padding in place."""
     step = torch.arange(steps, device=frames.device)[:, None]
     mirrored = torch.where(step < frames, frames - 1 - step, step)
-    return (mirrored * len(frames) + torch.arange(len(frames), device=frames.device)).flatten()
+    return (mirrored * frames.shape[0] + torch.arange(frames.shape[0], device=frames.device)).flatten()
 
 
 class RecurrentStack(nn.Module):
@@ -67,11 +68,11 @@ class RecurrentStack(nn.Module):
             zip(self.layers, self.norms, self.pyramid, strict=True)
         ):
             if joined > 1:
-                hidden = hidden * within(frames, len(hidden)).T[..., None]
-                hidden = functional.pad(hidden, (0, 0, 0, 0, 0, -len(hidden) % joined))
-                hidden = hidden.unflatten(0, (-1, joined)).transpose(1, 2).flatten(2)
+                hidden = hidden * within(frames, hidden.shape[0]).T[..., None]
+                hidden = functional.pad(hidden, (0, 0, 0, 0, 0, joined - 1 - (hidden.shape[0] - 1) % joined))
+                hidden = hidden.reshape(-1, joined, *hidden.shape[1:]).transpose(1, 2).flatten(2)
                 frames = shortened(frames, joined)
-            output = self.dropout(layer(hidden, _reversal(frames, len(hidden))))
+            output = self.dropout(layer(hidden, _reversal(frames, hidden.shape[0])))
             hidden = norm(output + hidden if index and joined == 1 else output)
         return hidden, frames
 

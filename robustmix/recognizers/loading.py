@@ -11,7 +11,9 @@ from robustmix.errors import InputError
 from robustmix.files import PathLike
 from robustmix.identity import digest
 from robustmix.importing import imported
+from robustmix.recognizers.exported import GRAPH, TOKENS, load_exported
 from robustmix.recognizers.model import Model, Recognizer
+from robustmix.recognizers.remote import load_remote
 
 ModelLike = Model | Recognizer | PathLike
 
@@ -25,7 +27,8 @@ def load_recognizer(
     language: str | None = None,
     unit: str | None = None,
 ) -> Model:
-    """`model` is a run's or exported folder, hf:NAME, speechbrain:NAME, py:module:function, or a function.
+    """`model` is a run's or exported folder, hf:NAME, speechbrain:NAME, api:NAME@URL, py:module:function,
+    or a function.
 
     `unit` ("word" or "phone") says what a third-party model outputs. `language` is for models that take one.
     """
@@ -41,6 +44,10 @@ def load_recognizer(
                 kind, target = "hf", str(folder)
         if kind == "py":
             loaded = function_model(imported(str(model)), target, unit)
+        elif kind == "api":
+            if precision:
+                raise InputError("an api: engine runs in its own precision: leave precision out")
+            loaded = load_remote(target, language, unit or "word")
         elif kind == "hf":
             from robustmix.recognizers.huggingface import load_huggingface
 
@@ -52,6 +59,11 @@ def load_recognizer(
             loaded = load_pretrained(
                 target, parallel.device(device), precision or "fp32", unit or "word", language
             )
+        elif (
+            all(Path(model, file).is_file() for file in (GRAPH, TOKENS))
+            and not Path(model, "model.json").exists()
+        ):
+            loaded = load_exported(Path(model), device, precision)
         else:
             loaded = _own(Path(model), device, precision or "fp32")
         loaded.details["source"] = str(model)

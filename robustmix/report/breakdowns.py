@@ -42,7 +42,7 @@ def worst_groups(breakdown: Breakdown, private: bool) -> list[str]:
 
 def group_section(breakdown: Breakdown, private: bool) -> Section:
     analysis, aliases = breakdown.analysis, _aliases(breakdown, private)
-    models = [model for model in analysis.models if len(list(analysis.cells(model))) > 1]
+    models = [model for model in analysis.models if analysis.has(model, CLEAN)]
     columns, order = {}, list(aliases)
     for model in reversed(models):
         for clean in (False, True):
@@ -65,7 +65,8 @@ def group_section(breakdown: Breakdown, private: bool) -> Section:
     which = f"the worst {_SHOWN} values of " * (len(order) > _SHOWN) + breakdown.column
     header = [breakdown.column, "Utterances", "Speakers", *names]
     text = (
-        "“Damaged” pools all conditions but the clean one. The worst group is chosen with each utterance capped at "
+        "“Damaged” pools the conditions that all the models heard, but the clean one. "
+        "The worst group is chosen with each utterance capped at "
         "100%, among those with three speakers if there are two such. Groups differ in who speaks and what is said "
         "too, so a gap need not be the column's doing. slices.csv has every condition."
     )

@@ -53,7 +53,12 @@ def scorecards(results: Results, analysis: Analysis, invented: pd.DataFrame) -> 
         ]
         if any(model in results.speeds for model in models):
             rows.append(["Times real time", *(_speed(results, model) for model in models)])
-        played = [results.about[0][key] for key in ("data", "seed", "sets")], sorted(cells)
+        played: tuple[object, ...] = (
+            [results.about[0][key] for key in ("data", "seed", "sets")],
+            sorted(cells),
+        )
+        # The standard's version vouches for its steps, in whichever release plays them.
+        played += () if name.startswith("standard") else (sorted(results.levels[c][x] for c, x in cells),)
         code = digest(name, played, sorted({analysis.models[model]["scoring"] for model in models}))[:8]
         title = f"{name}, test {code}: {wording.rate_name(analysis)} (%), each utterance capped at 100%"
         tables.append(Table(title, ["Condition", *models], rows, name="scorecard", main=True))
@@ -66,7 +71,7 @@ def _mean(analysis: Analysis, model: str, cells: Sequence[Cell]) -> Estimate:
 
 
 def scorecard_section(tables: list[Table]) -> Section:
-    text = "Two scorecards can be compared if the test's code is the same: it stands for the data, seed and scoring."
+    text = "Scorecards with the same code compare: it stands for the conditions, data, seed and scoring."
     return Section("Scorecard", [*tables, text] if tables else [])
 
 
@@ -114,16 +119,15 @@ def enhancements(analysis: Analysis) -> list[Contrast]:
         for model, facts in analysis.models.items()
         if facts.get(BARE) in analysis.models
         for cell in analysis.cells(model)
-        if cell[0] in analysis.facts
-        and analysis.has(facts[BARE], cell)
-        # Without transcripts, the bare model's clean output is right by definition.
-        and not (cell == CLEAN and facts.get(BY_CHANGE))
+        if cell[0] in analysis.facts and analysis.has(facts[BARE], cell)
     ]
 
 
 def enhancer_verdicts(analysis: Analysis, contrasts: Sequence[Contrast]) -> dict[str, str]:
     """For each model behind an enhancer, the one with the lowest mean first."""
-    sure, verdicts = beyond_chance(contrasts), {}
+    # Without transcripts the bare model's clean output is right by definition, and a change of it may be no harm.
+    judged = [c for c in contrasts if c.condition != CLEAN[0] or not analysis.models[c.model].get(BY_CHANGE)]
+    sure, verdicts = beyond_chance(judged), {}
     for model, group in groupby(contrasts, lambda contrast: contrast.model):
         own, parts = list(group), []
         for verb, sign in (("helps", -1), ("harms", 1)):
@@ -136,9 +140,12 @@ def enhancer_verdicts(analysis: Analysis, contrasts: Sequence[Contrast]) -> dict
         unknown = (
             "neither helps nor harms beyond chance" if testable(own) else "has too few speakers for a verdict"
         )
-        mean = float(np.mean([contrast.difference.value for contrast in own]))
-        verdict = (
-            f"{model} {', and '.join(parts) or unknown}. The mean difference is {number(mean, True)} points."
+        damaged = [contrast.difference.value for contrast in own if contrast.condition != CLEAN[0]]
+        mean, verdict = float(np.mean(damaged or [0])), f"{model} {', and '.join(parts) or unknown}."
+        if analysis.models[model].get(BY_CHANGE) and own[0].condition == CLEAN[0]:
+            verdict += f" On the clean audio it changes {number(own[0].difference.value)}% of the output."
+        verdict += f" Its mean over all the damaged conditions is {number(mean, True)} points." * bool(
+            damaged
         )
         verdicts[model] = mean, verdict
     return {model: verdict for model, (_, verdict) in sorted(verdicts.items(), key=lambda item: item[1])}

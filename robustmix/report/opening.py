@@ -62,8 +62,12 @@ def _hardest(analysis: Analysis, models: Sequence[str]) -> str:
     cell = max(
         cells, key=lambda c: sum(analysis.capped.rate(m, c).value for m in models if analysis.has(m, c))
     )
-    which = f"The hardest of {len(cells)} conditions is" if len(cells) > 1 else "The one condition is"
     name, rates = wording.rate_name(analysis), _each(analysis, models, cell)
+    everything = {(c, x) for model in models for c in analysis.curves() for x in analysis.levels(model, c)}
+    among = counted(len(cells), "condition") + " that can be compared" * (len(cells) < len(everything))
+    if not any(analysis.rate(model, cell).value for model in models if analysis.has(model, cell)):
+        return f"In {among}, the {name} is 0%."
+    which = f"The hardest of {among} is" if len(everything) > 1 else "The one condition is"
     return f"{which} {wording.condition(analysis, cell)}, where the {name} is {rates}."
 
 

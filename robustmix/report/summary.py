@@ -117,7 +117,7 @@ def _about(analysis: Analysis, model: str) -> str:
         talkers = [
             (c, levels[0])
             for c, levels in grids.items()
-            if analysis.facts[c].talker and analysis.facts[c].ratio
+            if analysis.facts[c].talker and analysis.facts[c].ratio and family == "talkers"
         ]
         for targets, lowest in dict.fromkeys((analysis.clean_for(c), x) for c, x in talkers):
             rates = [
@@ -130,7 +130,8 @@ def _about(analysis: Analysis, model: str) -> str:
                 f"A second talker at {level(lowest)} dB takes {who} from {rate(targets)} "
                 f"to {' and '.join(rates)}."
             )
-        for noise in (c for c in analysis.noise_curves() if c in grids):
+        # Another family's talker may come with a room or a codec, which would not be the talker's doing.
+        for noise in (c for c in analysis.ratio_curves() if c in grids and c not in dict(talkers)):
             spoken, lowest = f"{noise} noise" if noise in ("white", "pink") else noise, grids[noise][0]
             parts.append(
                 f"In {spoken} it is {rate((noise, lowest))} at {level(lowest)} dB{_half(analysis, model, noise)}."

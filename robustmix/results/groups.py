@@ -134,11 +134,19 @@ class Breakdown:
         return pd.DataFrame(rows, columns=["column", "value", *columns])
 
     def _of(self, model: str, clean: bool) -> pd.DataFrame:
-        rows = self._rows
-        return rows[(rows.model == model) & ((rows.condition == CLEAN[0]) == clean)]
+        rows = self._rows[self._rows.condition == CLEAN[0]] if clean else self._damaged
+        return rows[rows.model == model]
+
+    @cached_property
+    def _damaged(self) -> pd.DataFrame:
+        """The conditions that all the models heard, as their rates will be read side by side."""
+        rows = self._rows[self._rows.condition != CLEAN[0]]
+        return rows[
+            rows.groupby(["condition", "level_db"]).model.transform("nunique") == rows.model.nunique()
+        ]
 
     def rates(self, model: str, clean: bool, capped: bool = False) -> dict[str, Tally]:
-        """Each group's tally on clean speech, or pooled over all the other conditions."""
+        """Each group's tally on clean speech, or pooled over the other conditions."""
         found = tallies(self._of(model, clean), ["value"], "capped" if capped else "errors", "length")
         return {key[0]: tally for key, tally in found}
 
@@ -154,7 +162,7 @@ class Breakdown:
         """
         rows = self._of(model, clean=False)
         rates = {value: t.rate for value, t in self.rates(model, False, True).items() if t.lengths.any()}
-        if len(rates) < 2:
+        if len({rate.value for rate in rates.values()}) < 2:
             return None
         sure = [value for value, rate in rates.items() if not math.isnan(rate.low)]
         value = max(sure if len(sure) > 1 else rates, key=lambda value: rates[value].value)

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -11,18 +12,22 @@ import pandas as pd
 
 from robustmix.errors import InputError, some
 from robustmix.files import PathLike
-from robustmix.results.analysis import UNLABELLED, Cell, error_counts
+from robustmix.results.analysis import CLEAN, UNLABELLED, Cell, error_counts
 from robustmix.results.loading import Results, joined, load_results
 from robustmix.results.store import BY_CHANGE
 from robustmix.scoring.intervals import Floats, Resampler
 
-FALSE_ALARMS = 0.04
-"""Over all conditions together. It stays under 5% with room for the luck of the draws."""
+BY_SPEAKER, BY_UTTERANCE = 0.035, 0.01
+"""The chances of a false alarm in the two tests, each over all conditions together."""
+LARGE = 0.25
+"""The share of the old rate by which a rise that lies in a few speakers counts."""
 
 _FLIPS = 10_000
 _FEWEST = 12
 """With fewer speakers, or else utterances, even a model that is worse for every one of them could pass."""
-_OVERALL = "the mean of all conditions"
+_OVERALL = "the mean of all conditions", math.inf
+_RUNAWAYS = "the share of outputs that run away", math.inf
+_UNHEARD = "the share of clean utterances that get no words, or a runaway", math.inf
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,19 @@ class Verdict:
         return "\n".join([*self.failures, *self.summary, "Passed." if self.passed else "Failed."])
 
 
-def worse_beyond_chance(rises: Floats) -> np.ndarray:
+def worse(by_speaker: Floats | None, by_utterance: Floats, old: Floats) -> np.ndarray:
+    """For each condition, from each speaker's and each utterance's part in its rise above the `old` rate.
+
+    Four speakers can all be worse by chance, however much worse they are. So a large rise is tested by utterance too.
+    """
+    if by_speaker is None:
+        return _beyond_chance(by_utterance, BY_SPEAKER + BY_UTTERANCE)
+    large = by_utterance.sum(0) > LARGE * old
+    found = _beyond_chance(by_speaker, BY_SPEAKER)
+    return found | (large & _beyond_chance(by_utterance, BY_UTTERANCE)) if (large & ~found).any() else found
+
+
+def _beyond_chance(rises: Floats, chance: float) -> np.ndarray:
     """For each column of [speakers, conditions], whether its sum is above zero beyond chance.
 
     If the models are equally good, each speaker's rises could as well have been falls. Flipping whole speakers
@@ -52,7 +69,7 @@ def worse_beyond_chance(rises: Floats) -> np.ndarray:
     scaled = (rises / np.maximum(np.linalg.norm(rises, axis=0), 1e-12)).astype(np.float32)
     rng, size = np.random.default_rng(0), (_FLIPS // 50, len(rises))
     largest = [((rng.integers(2, size=size) * 2 - 1).astype(np.float32) @ scaled).max(1) for _ in range(50)]
-    return scaled.sum(0) > np.quantile(largest, 1 - FALSE_ALARMS) + 1e-5
+    return scaled.sum(0) > np.quantile(largest, 1 - chance) + 1e-5
 
 
 def check(
@@ -78,16 +95,19 @@ def check(
         theirs, ours = both.sources[0][1], both.sources[-1][1]
         rises = [_Rises(both, ours[name], theirs[other], name, tolerance) for name, other in pairs]
         # One test for all the models, or each would have its own chance of a false alarm.
-        table = pd.concat(
-            [each.by("speaker" if all(r.enough for r in rises) else "utterance") for each in rises], axis=1
+        speakers, utterances = (
+            pd.concat([each.by(unit) for each in rises], axis=1).fillna(0).to_numpy()
+            for unit in ("speaker", "utterance")
         )
         places = [(each, cell) for each in rises for cell in each.rates]
-        found = worse_beyond_chance(table.fillna(0).to_numpy())
-        failures += [each.failure(cell) for (each, cell), worse in zip(places, found, strict=True) if worse]
+        before = np.array([each.rates[cell][1] for each, cell in places])
+        found = worse(speakers if all(each.enough for each in rises) else None, utterances, before)
+        failures += [each.failure(cell) for each, cell in compress(places, found)]
         summary += [each.summary(other) for each, (_, other) in zip(rises, pairs, strict=True)]
         if not all(each.enough for each in rises):
             summary.append(
-                f"There are under {_FEWEST} speakers to go by, so this holds for these voices alone."
+                f"A condition has under {_FEWEST} speakers who say about as much as each other, so this holds for "
+                "these voices alone."
             )
     if any(new.models[name].get(BY_CHANGE) for name, _ in pairs):
         summary.append(
@@ -124,7 +144,20 @@ def _measured(results: Results, model: str) -> pd.DataFrame:
         plain=found.errors,
         capped=found.errors - found.excess * ~mute,
         size=minutes.where(mute, counts.length / 100),
+        runaway=found.runaways,
     )
+
+
+def _with_failures(rows: pd.DataFrame, by_change: bool) -> pd.DataFrame:
+    """Two more conditions, for what capping hides, and for what has no reference to change from."""
+    clean = rows[rows.condition == CLEAN[0]]
+    more = {_RUNAWAYS: rows.assign(capped=rows.runaway), _UNHEARD: clean.assign(capped=clean["size"] == 0)}
+    added = (
+        part.assign(condition=cell[0], level_db=cell[1], capped=part.capped.astype(int), size=0.01)
+        for cell, part in more.items()
+        if by_change or cell == _RUNAWAYS
+    )
+    return pd.concat([rows, *added])
 
 
 def _rates(rows: pd.DataFrame, column: str) -> pd.Series:
@@ -179,15 +212,17 @@ class _Rises:
         if results.models[ours]["scoring"] != results.models[theirs]["scoring"]:
             raise InputError(f"{name} and the old model are scored in different ways, and cannot be compared")
         self._results, self._name, self._tolerance = results, name, tolerance
-        self._sides = _measured(results, ours), _measured(results, theirs)
+        by_change = bool(results.models[ours].get(BY_CHANGE))
+        self._sides = [_with_failures(_measured(results, model), by_change) for model in (ours, theirs)]
         new, old = (_rates(side, "capped") for side in self._sides)
         if missing := [_named(results, cell) for cell in old.index.difference(new.index)]:
             raise InputError(
                 f"{name} has no results in {some(missing)}, as the old model has: sweep it there"
             )
-        self._spoken = [cell for cell in old.index if not results.conditions[cell[0]]["speechless"]]
+        self._played = [cell for cell in old.index if cell not in (_RUNAWAYS, _UNHEARD)]
+        self._spoken = [cell for cell in self._played if not results.conditions[cell[0]]["speechless"]]
         self.rates = {cell: (new[cell], old[cell]) for cell in old.index}
-        self.rates[_OVERALL, math.inf] = new[self._spoken].mean(), old[self._spoken].mean()
+        self.rates[_OVERALL] = new[self._spoken].mean(), old[self._spoken].mean()
         self._unchecked = len(new) - len(old)
         self.enough = self._fewest("speaker") >= _FEWEST
         if not self.enough and self._fewest("utterance") < _FEWEST:
@@ -199,7 +234,7 @@ class _Rises:
 
     def _fewest(self, unit: str) -> float:
         sizes = self._table(self._sides[1], unit, "size")
-        return min(Resampler(1000 * sizes[cell]).speakers for cell in sizes) + 1e-6
+        return min(Resampler(1000 * sizes[cell]).speakers for cell in self._played) + 1e-6
 
     def by(self, unit: str) -> pd.DataFrame:
         """Each speaker's or utterance's part in the rise of each of `rates`."""
@@ -215,9 +250,9 @@ class _Rises:
         return f"{self._name} is worse beyond chance in {_named(self._results, cell)}: {new} against {old}."
 
     def summary(self, other: str) -> str:
-        new, old = self.rates[_OVERALL, math.inf]
+        new, old = self.rates[_OVERALL]
         rest = f" Conditions that only the new one has, and that are not compared: {self._unchecked}."
         return (
-            f"{self._name} against the old {other}, in {len(self.rates) - 1} conditions: a mean of {new:.2f}% against "
+            f"{self._name} against the old {other}, in {len(self._played)} conditions: a mean of {new:.2f}% against "
             f"{old:.2f}%, with each utterance capped at 100%.{rest * bool(self._unchecked)}"
         )

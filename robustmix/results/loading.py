@@ -54,8 +54,8 @@ class Results:
     """With their transcripts and other columns, and without their audio."""
     by: list[str] = field(default_factory=list)
     """The columns by which a report breaks them down."""
-    levels: dict[str, set[float]] = field(default_factory=dict, repr=False)
-    """Those that each curve was asked to play."""
+    levels: dict[str, dict[float, str]] = field(default_factory=dict, repr=False)
+    """Those that each curve was asked to play, each with the fingerprint of its transform."""
     speeds: dict[str, float] = field(default_factory=dict)
     """Each model's seconds of audio for a second of its time, where that was recorded."""
 
@@ -121,7 +121,7 @@ def joined(paths: Sequence[Path], apart: bool = False) -> Results:
             whole.by += [name for name in stored.facts("report").get("by", ()) if name not in whole.by]
             whole.speeds |= {names[name]: speed for name, speed in stored.speeds().items()}
             for name, sources in stored.facts("sources").items():
-                whole.levels.setdefault(name, set()).update(dict(sources))
+                whole.levels.setdefault(name, {}).update(dict(sources))
     _require_paired(paths, tables)
     _require_same_curves(curves)
     _require_same_scoring(references)

@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 from numpy.random import Generator
 
-from robustmix.augment import AddTalker, Clip, NoSpeech, Reverb, Talkers, Transform
+from robustmix.augment import AddBabble, AddNoise, AddTalker, Clip, NoSpeech, Reverb, Talkers, Transform
 from robustmix.augment.noise import noise_source
 from robustmix.errors import InputError, first_line
 from robustmix.files import PathLike, file_stem, read_text
@@ -52,6 +52,9 @@ class ConditionFile:
             raise InputError(f"{self.path} is not the standard conditions: give its scorecard another name")
         # Options would change what a scorecard's name stands for.
         self._options = SweepOptions() if self._scorecard else options
+        for key in ("noise", "rooms", "level") if self._scorecard else ():
+            if getattr(options, key) != getattr(self._options, key):
+                raise InputError(f"a scorecard's conditions are fixed, so {key} would do nothing")
         if len(self._options.noise or ()) > 1:
             raise InputError(f"{self.path.stem} takes one noise: put several in subfolders of one folder")
         self._title, self.curves = str(values.get("title") or self.path.stem), list[Curve]()
@@ -73,6 +76,10 @@ class ConditionFile:
         levels = given.get("levels", [1])
         makers = list(map(self._maker, steps))
         kinds = [_kind(step) for step in steps]
+        if NoSpeech in kinds and {AddNoise, AddBabble, AddTalker} & set(kinds[kinds.index(NoSpeech) :]):
+            raise InputError(
+                "nothing can be added at a ratio once the speech is gone: give NoSpeech the noise"
+            )
         mixing = [kind for kind in kinds if "talkers" in _parameters(kind)]
 
         def make(level: float, talkers: Talkers) -> Transform:
@@ -105,6 +112,9 @@ class ConditionFile:
         inner = {key: self._maker(value) for key, value in given.items() if _is_step(value)}
         if isinstance(function, type):
             given = self._offered(function, wanted - given.keys(), varied) | given
+        for key, parameter in inspect.signature(function).parameters.items():
+            if isinstance(parameter.default, bool) and not isinstance(given.get(key, False), bool):
+                raise InputError(f"{key} is true or false, not {given[key]}")
         if function is Reverb and given.get("rooms") and "rt60_s" in varied:
             raise InputError("measured rooms have their own RT60: vary wet, or leave rooms out")
         if "noise" in given and given["noise"] not in ("babble", "silence") and isinstance(function, type):
@@ -131,7 +141,7 @@ class ConditionFile:
         offered |= {"split": "test"} | ({} if "rt60_s" in varied else {"rooms": options.rooms})
         if offered["noise"] == "babble" and "noise" in lacking and kind is not NoSpeech:
             raise InputError("babble is no recording: give a folder of noise, or use AddBabble")
-        self.obeys |= set() if self._scorecard else lacking & offered.keys()
+        self.obeys |= lacking & offered.keys()
         return {key: offered[key] for key in lacking & offered.keys()}
 
 

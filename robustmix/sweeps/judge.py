@@ -16,7 +16,7 @@ from robustmix.scoring.scorer import phone_scorer, word_scorer
 from robustmix.seeding import stable_hash
 from robustmix.sweeps import played
 from robustmix.sweeps.plan import Trial
-from robustmix.text import NormaliserLike
+from robustmix.text import NormaliserLike, normalise
 from robustmix.text.languages import apparent_language
 
 
@@ -110,7 +110,7 @@ def judges_of_change(
 ) -> list[Judge]:
     """Without transcripts, each model's reference is its `clean` output, or behind an enhancer the bare model's.
 
-    A runaway is no reference, and its utterance does not count for that model.
+    An empty output or a runaway is no reference, and its utterance does not count for that model.
     """
     language = language or apparent_language(next(iter(clean.values())).values())
     judges = []
@@ -118,8 +118,10 @@ def judges_of_change(
         if model.unit != "word":
             raise InputError(f"{model.name} outputs phones, and the data has none to score them against")
         said = clean[model.details.get(BARE, model.name)]
-        void = [u.id for u in utterances if runs_away(said[u.id], u.duration_s)]
-        note = f"Utterances that do not count for {model.name}, which runs away on them when they are clean"
+        void = [
+            u.id for u in utterances if not normalise(said[u.id], None) or runs_away(said[u.id], u.duration_s)
+        ]
+        note = f"Utterances that do not count for {model.name}, whose clean output is empty or runs away"
         notes = [*model.details.get("notes", ()), *[f"{note}: {len(void)} ({some(void)})."] * bool(void)]
         details = model.details | {store.BY_CHANGE: store.OWN} | ({"notes": notes} if notes else {})
         gone = set(void)

@@ -15,6 +15,7 @@ from robustmix.audio import FULL_SCALE, SAMPLE_RATE, Samples
 from robustmix.augment.clip import fit_peak
 from robustmix.corpus import Utterance, open_corpus, write_manifest
 from robustmix.corpus.formats import FACTS, facts
+from robustmix.corpus.model import Columns
 from robustmix.errors import InputError
 from robustmix.files import file_stem, read_json, write_json
 from robustmix.identity import digest, refuse_foreign, rewriting
@@ -214,7 +215,7 @@ def score_transcripts(
 
 def _as_it_came(clean: Utterance, name: str) -> Utterance:
     columns = {key: cell for key, cell in clean.columns.items() if key not in (*_COLUMNS, _PLAYED, "gain")}
-    return dataclasses.replace(clean, id=name, columns=columns)
+    return dataclasses.replace(clean, id=name, columns=Columns(tuple(columns), tuple(columns.values())))
 
 
 def _curves(made: dict[str, Any], folder: Path) -> Curves:

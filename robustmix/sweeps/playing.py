@@ -15,6 +15,7 @@ from robustmix.corpus import Utterance
 from robustmix.errors import InputError
 from robustmix.recognizers import Model
 from robustmix.recognizers.model import BARE, trained_on
+from robustmix.recognizers.remote import announce
 from robustmix.results import store
 from robustmix.results.report_files import refuse_foreign_report
 from robustmix.sweeps import resuming
@@ -84,6 +85,8 @@ def run_sweep(
     renewed = partial(resuming.renewing, folder, begin, (folder / store.FILE).unlink)
     finished = parallel.from_leader(renewed if renew else begin)
     pending = [u for u in plan.utterances if any(_missing(plan, u, name, finished) for name in names)]
+    for model in models if parallel.is_leader() else ():
+        announce(model, sum(_unplayed_s(plan, utterance, model.name, finished) for utterance in pending))
     # Longest first: memory peaks at once, and processes that work side by side get similar loads.
     pending.sort(key=lambda utterance: -utterance.length)
     total, quiet = sum(u.duration_s for u in plan.utterances), None if parallel.is_leader() else True
@@ -116,6 +119,8 @@ def _on_clean_audio(
     text.load_normaliser(normaliser, plan.corpus.language)
     outputs, times = parallel.from_leader(stored), dict[tuple[str, str], float]()
     missing = [(model, u) for model in bare for u in plan.utterances if u.id not in outputs[model.name]]
+    for model in bare if parallel.is_leader() else ():
+        announce(model, sum(utterance.duration_s for other, utterance in missing if other is model))
     turns = parallel.in_turns(missing, lambda case: _timed(case[0], [plan.load(case[1])]))
     quiet, total = None if parallel.is_leader() else True, -(-len(missing) // parallel.size())
     for turn in tqdm(turns, "clean audio", total, leave=False, disable=quiet):
@@ -165,6 +170,11 @@ def _storing(folder: Path) -> Iterator[Callable[[Rows], None]]:
 def _missing(plan: Plan, utterance: Utterance, model: str, finished: Finished) -> set[tuple[str, float]]:
     cells = {(c.name, c.level) for c in plan.conditions if c.applies_to(utterance.sex)}
     return cells - finished.get((model, utterance.id), set())
+
+
+def _unplayed_s(plan: Plan, utterance: Utterance, model: str, finished: Finished) -> float:
+    cells = _missing(plan, utterance, model, finished)
+    return utterance.duration_s * sum(1 if name == CLEAN.name else plan.options.sets for name, _ in cells)
 
 
 def _results(plan: Plan, utterance: Utterance, judges: Sequence[Judge], finished: Finished) -> Rows:

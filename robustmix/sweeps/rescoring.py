@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from robustmix.corpus import Corpus, Utterance
+from robustmix.corpus.leaks import PIECE_OF
 from robustmix.errors import InputError, some
 from robustmix.identity import digest, require_same, rewriting
 from robustmix.recognizers import Model
@@ -203,6 +204,10 @@ def _with_texts(utterances: Sequence[Utterance], corpus: Corpus) -> list[Utteran
     if other := [
         u.id for u in utterances if u.id not in theirs or abs(theirs[u.id].duration_s - u.duration_s) > 0.1
     ]:
+        if any(PIECE_OF in utterance.columns for utterance in utterances):
+            raise InputError(
+                "long recordings were swept in pieces, which a whole one's transcript cannot score"
+            )
         raise InputError(
             f"{corpus.name} lacks {some(other, 3)}, or has another length: give the data that was swept"
         )

@@ -1,0 +1,1 @@
+"""Taking a model to a client: as ONNX, or behind a server."""
