@@ -4,6 +4,7 @@ import dataclasses
 import logging
 import math
 import os
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from importlib.util import find_spec
@@ -145,6 +146,7 @@ def sweep(
     sets: int = 1,
     seed: int = 0,
     level: str = "rms",
+    minutes: float | None = None,
     use_transcripts: bool = True,
     by: Several[str] = (),
     enhancer: Any = None,
@@ -165,7 +167,9 @@ def sweep(
 
     Utterances that any of the models was trained or chosen on are left out.
     """
-    given = _listed(models)
+    if minutes is not None and not minutes > 0:
+        raise InputError("minutes must be above 0")
+    given, deadline = _listed(models), time.monotonic() + 60 * (minutes or math.inf)
     labels = [None] * len(given) if names is None else _listed(names)
     if not given or len(labels) != len(given):
         raise InputError(f"{len(given)} models have {len(labels)} names: give at least one, and a name each")
@@ -180,7 +184,7 @@ def sweep(
     plan = unheard(plan, loaded)
     loaded = _behind(enhancer, added_back, loaded, plan, device)
     with parallel.shared_folder(Path(out)):
-        run_sweep(plan, loaded, Path(out), command, normaliser=normaliser, by=_listed(by))
+        run_sweep(plan, loaded, Path(out), command, normaliser=normaliser, by=_listed(by), deadline=deadline)
         return write_report([out], out, private=private)
 
 

@@ -40,6 +40,8 @@ def workplace(trained, training_tones, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("code", blocks("python"))
 def test_python_examples_run(code, workplace):
+    if "onnxruntime" in code:
+        assert run("export general --out exported") == 0
     exec(code, {"__name__": "example"})
 
 

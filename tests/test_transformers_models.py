@@ -243,6 +243,13 @@ def test_speech_that_fills_the_decoder_is_heard_in_halves_but_a_loop_is_not(tmp_
     assert looping([clip])[0].split() == ["su"] * 40
 
 
+def test_whispers_loop_ends_at_a_length_that_follows_each_clips_own(tmp_path):
+    but_one = [token for token in range(400) if token != 7]
+    looping = load(tiny.whisper(tmp_path, positions=200, suppress_tokens=but_one), language="en")
+    # The prompt takes four places.
+    assert [len(text.split()) for text in looping([noise(8000), noise(32_000)])] == [47, 77]
+
+
 @pytest.mark.parametrize(
     ("make", "file", "changes"),
     [

@@ -57,6 +57,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "metavar": "NAME",
         "help": "the new model and the old, where folders hold several",
     },
+    "--minutes": {"type": float, "metavar": "N", "help": "stop then, with a report on what has been played"},
     "--host": {"help": "default: 127.0.0.1; any other machine needs the key in ROBUSTMIX_SERVE_KEY"},
     "--port": {"type": int, "metavar": "N", "help": "default: 8000"},
     "--names": {"nargs": "+", "help": "a name for each model in the report"},
@@ -133,7 +134,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--rooms", metavar="DIR", help="impulse responses (default: simulated)")
 
     options = f"{_CURVES} {_CORPUS} --normaliser --names {_RUNNING} --unit --private"
-    options += " --use_transcripts --by --enhancer --added_back"
+    options += " --minutes --use_transcripts --by --enhancer --added_back"
     parser = _command(commands, "sweep", "measure models", "sweep", options)
     parser.add_argument("kind", metavar="CONDITIONS", help=f"{_CONDITIONS}; see also {_PHONES} --help")
     parser.add_argument("models", nargs="+", metavar="MODEL", help=_MODEL)

@@ -24,8 +24,8 @@ class Batcher:
         Thread(target=self._work, name="model", daemon=True).start()
 
     def submit(self, samples: Samples) -> Future[str]:
-        self._waiting.put(job := (samples, Future()))
-        return job[1]
+        self._waiting.put((samples, future := Future[str]()))
+        return future
 
     def _work(self) -> None:
         while True:

@@ -22,8 +22,10 @@ class Conv2d(nn.Conv2d):
         if self.kernel_size[1] <= self.kernel_size[0]:
             return super().forward(image.contiguous(memory_format=torch.channels_last))
         turned = image.transpose(2, 3).contiguous(memory_format=torch.channels_last)
-        weight, shape = self.weight.transpose(2, 3), (self.stride[::-1], self.padding[::-1])
-        return functional.conv2d(turned, weight, self.bias, *shape).transpose(2, 3)
+        weight = self.weight.transpose(2, 3)
+        return functional.conv2d(turned, weight, self.bias, self.stride[::-1], self.padding[::-1]).transpose(
+            2, 3
+        )
 
 
 class Dropout(nn.Dropout):

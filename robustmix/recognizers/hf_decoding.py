@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import torch
 import transformers
 from transformers.models.whisper.tokenization_whisper import LANGUAGES, TO_LANGUAGE_CODE
 
@@ -19,6 +20,8 @@ from robustmix.text import language_code
 
 _TOKENS_PER_S = 50
 """More than anyone says, even in a script that takes several tokens a letter. Only a runaway gets there."""
+_LOOPING_TOKENS_PER_S = 20
+"""Enough for a loop to count as a runaway, and over three times what English takes."""
 _SENTENCE_S = 40
 """An attention decoder learns from sentences, and skips or stops early in audio that is much longer."""
 _LOOP = 12
@@ -267,6 +270,31 @@ def _loops(tokens: list[int]) -> bool:
     return sum(tokens[start : start + _LOOP] == tail for start in range(len(tokens))) > 2
 
 
+@dataclass
+class _Runaways(transformers.StoppingCriteria):
+    """Ends each output that loops past its limit."""
+
+    limits: list[int]
+
+    def __call__(self, input_ids: Any, scores: Any, **_: Any) -> Any:
+        # Whisper may go over some of a batch's clips again, and does not say which.
+        limits = self.limits if len(input_ids) == len(self.limits) else [max(self.limits)] * len(input_ids)
+        rows = zip(input_ids, limits, strict=True)
+        return input_ids.new_tensor(
+            [len(row) > most and _loops(row.tolist()) for row, most in rows], dtype=torch.bool
+        )
+
+
+@dataclass
+class _Suppressed(transformers.LogitsProcessor):
+    """transformers' own sorts the whole vocabulary at each step, which is an eighth of whisper-tiny's time."""
+
+    tokens: torch.Tensor
+
+    def __call__(self, input_ids: Any, scores: Any) -> Any:
+        return scores.index_fill(1, self.tokens, -torch.inf)
+
+
 class _Whisper(_Decoder):
     """Audio longer than the window goes through Whisper's own sequential decoding."""
 
@@ -274,7 +302,9 @@ class _Whisper(_Decoder):
         long = len(clips[0]) > self.extractor.n_samples
         inputs = self._features(clips, truncation=False, padding="longest" if long else "max_length")
         timed = long or bool(getattr(self.network.generation_config, "return_timestamps", False))
-        tokens = self.network.generate(**inputs, return_timestamps=timed)
+        tokens = self.network.generate(
+            **inputs, return_timestamps=timed, **{} if timed else self._sooner(clips)
+        )
         # The prompt takes up to four places. With timestamps, Whisper itself goes on from where it stopped.
         room = None if timed else self.network.config.max_target_positions - 4
         return (
@@ -282,6 +312,21 @@ class _Whisper(_Decoder):
             self._until_the_end(tokens),
             room,
         )
+
+    def _sooner(self, clips: list[Samples]) -> dict[str, Any]:
+        generation, rate = self.network.generation_config, self.extractor.sampling_rate
+        if (generation.num_beams or 1) > 1:
+            return {}
+        known = [
+            token for token in generation.suppress_tokens or () if token < self.network.config.vocab_size
+        ]
+        banned = _Suppressed(torch.tensor(known, dtype=torch.long, device=self.network.device))
+        runaways = _Runaways([_LOOPING_TOKENS_PER_S * (len(clip) + 2 * rate) // rate for clip in clips])
+        return {
+            "suppress_tokens": [],
+            "logits_processor": transformers.LogitsProcessorList([banned]),
+            "stopping_criteria": transformers.StoppingCriteriaList([runaways]),
+        }
 
 
 @dataclass

@@ -59,6 +59,7 @@ def scorecards(results: Results, analysis: Analysis, invented: pd.DataFrame) -> 
         )
         # The standard's version vouches for its steps, in whichever release plays them.
         played += () if name.startswith("standard") else (sorted(results.levels[c][x] for c, x in cells),)
+        played += (analysis.counts.utterance.nunique(),) * results.is_sample
         code = digest(name, played, sorted({analysis.models[model]["scoring"] for model in models}))[:8]
         title = f"{name}, test {code}: {wording.rate_name(analysis)} (%), each utterance capped at 100%"
         tables.append(Table(title, ["Condition", *models], rows, name="scorecard", main=True))

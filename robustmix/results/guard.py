@@ -85,6 +85,8 @@ def check(
     pairs = _pairs(new, old, models)
     failures = [line for name, _ in pairs for line in _broken(new, name, limits)]
     summary = [f"Limits checked: {', '.join(limits)}."] * bool(limits)
+    if any(results and results.is_sample for results in (new, old)):
+        summary.append("A sweep ran out of time, so only a sample of the utterances is checked.")
     if against:
         same = Path(folder).samefile(against)
         both = joined([Path(against), Path(folder)][same:], apart=True)

@@ -58,6 +58,8 @@ class Results:
     """Those that each curve was asked to play, each with the fingerprint of its transform."""
     speeds: dict[str, float] = field(default_factory=dict)
     """Each model's seconds of audio for a second of its time, where that was recorded."""
+    is_sample: bool = False
+    """A sweep ran out of time, and `counts` holds only the utterances that it played."""
 
     @cached_property
     def trials(self) -> pd.DataFrame:
@@ -90,7 +92,7 @@ def joined(paths: Sequence[Path], apart: bool = False) -> Results:
     """With `apart`, a model that two folders hold counts as two."""
     whole = Results(pd.DataFrame(), {}, {}, [], [], [], {}, [])
     tables, references, curves, owners = [], [], [], dict[str, Any]()
-    utterances: dict[str, Utterance] = {}
+    utterances, sample = dict[str, Utterance](), _common_sample(paths)
     for position, folder in enumerate(paths, 1):
         with store.opened(folder) as stored:
             if "data" not in (pinned := stored.facts("pinned")):
@@ -110,7 +112,7 @@ def joined(paths: Sequence[Path], apart: bool = False) -> Results:
             for name, counted in stored.facts("phone pairs").items():
                 label = f"{name} ({position})" if name in whole.phone_pairs else name
                 whole.phone_pairs[label] = PhonePairs.from_stored(counted)
-            table = _complete_counts(stored, names, pinned["data"]["sets"], whole.notes)
+            table = _complete_counts(stored, names, pinned["data"]["sets"], whole.notes, sample)
             tables.append(table.assign(folder=np.int16(position)))
             whole.clips += _clips(stored, names)
             references += [
@@ -132,6 +134,7 @@ def joined(paths: Sequence[Path], apart: bool = False) -> Results:
             raise InputError(
                 f"two models with different outputs are named {twice.iloc[0]}: sweep them with --names"
             )
+    whole.is_sample = bool(sample)
     whole.rows = [counts.row[counts.folder == n].to_numpy() for n in range(1, len(paths) + 1)]
     whole.counts, whole.utterances = counts.drop(columns=["row", "folder"]), list(utterances.values())
     present = set(whole.counts.model.unique())
@@ -144,7 +147,18 @@ def joined(paths: Sequence[Path], apart: bool = False) -> Results:
     return whole
 
 
-def _complete_counts(stored: store.Store, names: dict[str, str], sets: int, notes: list[str]) -> pd.DataFrame:
+def _common_sample(paths: Sequence[Path]) -> set[str]:
+    """The utterances that every sweep has played which ran out of time. Empty if none did."""
+    samples = []
+    for folder in paths:
+        with store.opened(folder) as stored:
+            samples.append(set(stored.facts("report").get("sample", ())))
+    return min(filter(None, samples), key=len, default=set())
+
+
+def _complete_counts(
+    stored: store.Store, names: dict[str, str], sets: int, notes: list[str], sample: set[str]
+) -> pd.DataFrame:
     """A stopped sweep has cells that cover some of the utterances. They would mislead, and are left out."""
     columns = ", ".join(f'"{name}"' for name in [*store.KEY, "signature", *store.COUNTS, "speaker", "sex"])
     query = f"SELECT {columns}, results.rowid AS row FROM results JOIN utterances USING (utterance)"
@@ -153,7 +167,13 @@ def _complete_counts(stored: store.Store, names: dict[str, str], sets: int, note
     )
     table = pd.concat(chunks, ignore_index=True)
     table["model"] = table.model.map(names)
-    sexes = pd.read_sql("SELECT sex FROM utterances", stored.connection).sex
+    sexes = pd.read_sql("SELECT utterance, sex FROM utterances", stored.connection, index_col="utterance").sex
+    if sample:
+        notes.append(
+            f"A sweep ran out of time, so all figures are for {len(sample):,} of {len(sexes):,} utterances, taken "
+            "from every speaker alike. The same command goes on with it."
+        )
+        table, sexes = table[table.utterance.isin(sample)], sexes[sexes.index.isin(sample)]
     expected = {
         name: (int((sexes == facts.sex).sum()) if facts.sex else len(sexes))
         * (1 if name == "clean" else sets)

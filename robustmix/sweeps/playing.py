@@ -1,9 +1,11 @@
 """Playing a plan's mixtures to models. It resumes, and under torchrun each process takes a share."""
 
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +25,7 @@ from robustmix.sweeps.conditions import CLEAN
 from robustmix.sweeps.examples import store_examples
 from robustmix.sweeps.held_out import NOT_HELD_OUT, require_held_out
 from robustmix.sweeps.judge import Judge, judges_of_change
+from robustmix.sweeps.pacing import Pace, playing_order
 from robustmix.sweeps.plan import Plan
 from robustmix.sweeps.rescoring import add_models
 from robustmix.text import NormaliserLike
@@ -44,12 +47,14 @@ def run_sweep(
     held_out: bool = True,
     renew: bool = False,
     by: Sequence[str] = (),
+    deadline: float = math.inf,
 ) -> None:
     """Store each model's result for each mixture in `folder`, which the caller has claimed.
 
     Unless `held_out` is false, a plan that plays a model what it was trained or chosen on is refused.
     With `renew`, results of format 1 that cannot be added to are moved to a subfolder in place of a refusal.
-    `by` names the columns by which the folder's report breaks results down.
+    `by` names the columns by which the folder's report breaks results down. A sweep that would go on past
+    `deadline`, on the monotonic clock, stops there and records the fair sample that it has played.
     """
     names = [model.name for model in models]
     if repeated := [name for name in names if names.count(name) > 1]:
@@ -66,6 +71,10 @@ def run_sweep(
     parallel.from_leader(lambda: refuse_foreign_report(folder, {c.facts.family for c in plan.conditions}))
     clean: Rows = []
     if plan.untranscribed:
+        if deadline < math.inf:
+            raise InputError(
+                "minutes needs transcripts, as otherwise all the clean audio must be heard first"
+            )
         judges, clean = _on_clean_audio(plan, models, folder, about, normaliser)
 
     def begin() -> Finished:
@@ -84,11 +93,15 @@ def run_sweep(
 
     renewed = partial(resuming.renewing, folder, begin, (folder / store.FILE).unlink)
     finished = parallel.from_leader(renewed if renew else begin)
-    pending = [u for u in plan.utterances if any(_missing(plan, u, name, finished) for name in names)]
-    for model in models if parallel.is_leader() else ():
-        announce(model, sum(_unplayed_s(plan, utterance, model.name, finished) for utterance in pending))
-    # Longest first: memory peaks at once, and processes that work side by side get similar loads.
-    pending.sort(key=lambda utterance: -utterance.length)
+    order = playing_order(plan.utterances)
+    pending = [u for u in order if any(_missing(plan, u, name, finished) for name in names)]
+    if parallel.size() > 1 and math.isinf(deadline):
+        # Processes that work side by side then get similar loads.
+        pending.sort(key=lambda utterance: -utterance.length)
+    work_s = [[_unplayed_s(plan, utterance, name, finished) for utterance in pending] for name in names]
+    for model, seconds in zip(models, work_s, strict=True) if parallel.is_leader() else ():
+        announce(model, sum(seconds))
+    pace, left = Pace(list(map(sum, zip(*work_s, strict=True))), deadline), {u.id for u in pending}
     total, quiet = sum(u.duration_s for u in plan.utterances), None if parallel.is_leader() else True
     shown = "{l_bar}{bar}| {elapsed}<{remaining}"
     initial = total - sum(utterance.duration_s for utterance in pending)
@@ -98,7 +111,18 @@ def run_sweep(
             if parallel.is_leader():
                 keep([row for _, rows in turn for row in rows])
             bar.update(sum(utterance.duration_s for utterance, _ in turn))
-    parallel.from_leader(lambda: store_examples(plan, folder))
+            left -= {utterance.id for utterance, _ in turn}
+            if not pace.goes_on(len(turn)):
+                break
+    sample = list(takewhile(lambda name: name not in left, (u.id for u in order))) if left else []
+    parallel.from_leader(lambda: _end(plan, folder, sample))
+
+
+def _end(plan: Plan, folder: Path, sample: list[str]) -> None:
+    with store.opened(folder, write=True) as results:
+        results.put("report", "sample", sample)
+    if not sample:
+        store_examples(plan, folder)
 
 
 def _on_clean_audio(

@@ -19,6 +19,7 @@ from robustmix.results import store
 from robustmix.results.curve_facts import CurveFacts
 from robustmix.results.pairing import SIGNATURE_TOLERANCE, UNKNOWN, same_signatures, same_sources
 from robustmix.sweeps.conditions import CLEAN, Condition
+from robustmix.sweeps.pacing import playing_order
 from robustmix.sweeps.plan import Plan
 
 logger = logging.getLogger(__name__)
@@ -83,9 +84,9 @@ def add_curves(plan: Plan, results: store.Store) -> dict[Cell, Condition]:
 
 
 def _of_sex(plan: Plan, sex: str) -> list[Utterance]:
-    """The longest is among them, since a stopped sweep has done that one."""
-    utterances = sorted((u for u in plan.utterances if u.sex == sex), key=lambda u: -u.length)
-    return spread(utterances, _RENDERED)
+    """The first and the longest are among them, since a stopped sweep has done one of those."""
+    utterances = [u for u in playing_order(plan.utterances) if u.sex == sex]
+    return utterances[:1] + spread(sorted(utterances, key=lambda u: -u.length), _RENDERED - 1)
 
 
 def needs_replay(results: store.Store, pin: str, key: str, model: Model) -> bool:
