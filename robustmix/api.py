@@ -403,7 +403,16 @@ def serve(
     from robustmix.deployment import server
 
     options = {"device": device, "precision": precision, "language": _language(language)}
-    server.serve(lambda: load_recognizer(model, **options), host, port)
+
+    def load() -> Model:
+        """A model that takes no language is served in the one that is given."""
+        loaded = load_recognizer(model, **options)
+        stated = language and loaded.details.get("language") in (None, "its own")
+        return (
+            dataclasses.replace(loaded, details=loaded.details | {"language": language}) if stated else loaded
+        )
+
+    server.serve(load, host, port)
 
 
 def read_audio(path: PathLike) -> Samples:

@@ -46,7 +46,7 @@ _MP3_FAR_S = 300
 """libsndfile scans an MP3 up to each span. Past this, FFmpeg's index keeps many spans from costing n²."""
 _TAIL_S = 0.4
 """How much of a file may be left unread at the end that it claims."""
-_AFTER_SOUND = re.compile(rb"\0*(?:\Z|\w{3})")
+AFTER_SOUND = re.compile(rb"\0*(?:\Z|\w{3})")
 """What may follow a WAV file's samples: padding, or the name of a chunk or tag, such as one with a cover."""
 _OGG_START = b"OggS\0\2"
 """Opens each stream of an Ogg file. libsndfile reads the first alone."""
@@ -132,7 +132,7 @@ def _require_end(file: soundfile.SoundFile, path: PathLike) -> None:
     if file.format == "OGG" or _unread_s(file) < _TAIL_S / 2:
         return
     is_wav = file.format in ("WAV", "WAVEX")
-    ended = _AFTER_SOUND.match(os.read(file.name, 1 << 20)) if is_wav else _beyond_s(file, path) <= 0
+    ended = AFTER_SOUND.match(os.read(file.name, 1 << 20)) if is_wav else _beyond_s(file, path) <= 0
     if not ended:
         raise InputError(
             f"audio file {path} goes on past the {file.frames / file.samplerate:.2f} s that its header gives: "

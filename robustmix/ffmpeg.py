@@ -12,11 +12,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain
 from threading import get_ident
-from typing import IO, Any
+from typing import Any
 
 import av
 import numpy as np
-import soxr
 from cachetools import LRUCache
 from numpy.typing import NDArray
 
@@ -28,12 +27,8 @@ Frames = NDArray[np.float32]
 Version = tuple[str, int, int]
 """A file's path, size and time of change, so that what is remembered of it ends when it changes."""
 
-_BARE_STREAMS = ("mp3", "aac")
+BARE_STREAMS = ("mp3", "aac")
 """Tags may stand between their frames, as where files were joined, and do not decode."""
-
-_UPLOADS = "wav,w64,flac,mp3,aac,ogg,mov,matroska,aiff,caf,au,amr,asf,mpeg,nistsphere"
-"""Formats that hold their own sound. A playlist could name the files of the machine that reads it."""
-_RATES = range(4000, 384_001)
 
 # Only the WAV demuxer knows this option, and which one a file needs is not known before it is open.
 warnings.filterwarnings("ignore", ".*'ignore_length'", av.error.UnusedOptionWarning)
@@ -70,13 +65,13 @@ def _opened(path: str) -> Iterator[Any]:
         raise InputError(f"cannot read {path} as audio: {error.strerror}") from None
 
 
-class _Decoder:
+class Decoder:
     """Packets in, samples out, at one rate and layout even if the stream changes its own."""
 
     def __init__(self, container: Any, rate: int = 0, layout: str = "") -> None:
         self.rate, self.layout = rate, layout
         self._codec = container.streams.audio[0].codec_context
-        self._forgiving = container.format.name in _BARE_STREAMS
+        self._forgiving = container.format.name in BARE_STREAMS
         self._damage: Exception | None = None
         self._form: object = None
 
@@ -104,7 +99,7 @@ class _Decoder:
 def index(file: Version) -> Index:
     marks, frames, channels, place, due = [], 0, 0, None, 1
     with _opened(file[0]) as container:
-        decode = _Decoder(container)
+        decode = Decoder(container)
         for packet in container.demux(audio=0):
             # Packets of one Ogg page or Matroska block share a place, which names the first of them.
             if frames >= due and packet.pos not in (place, None) and packet.pts is not None:
@@ -124,51 +119,15 @@ def blocks(file: Version, start: int = 0) -> Iterator[tuple[int, Frames]]:
         found = index(file)
         if (mark := int(np.searchsorted(found.marks[:, 0], start, "right")) - 1) > 0:
             with _opened(file[0]) as container:
-                decode = _Decoder(container, found.rate, found.layout)
+                decode = Decoder(container, found.rate, found.layout)
                 if packets := _from_mark(file, container, decode, *found.marks[mark - 1 : mark + 1].tolist()):
                     yield from _decoded(packets, decode, start - int(found.marks[mark, 0]))
                     return
     with _opened(file[0]) as container:
-        yield from _decoded(container.demux(audio=0), _Decoder(container), start)
+        yield from _decoded(container.demux(audio=0), Decoder(container), start)
 
 
-class TooLong(InputError):
-    """The sound goes on past a limit."""
-
-
-def read_upload(file: IO[bytes], rate: int, longest_s: float) -> NDArray[np.float32]:
-    """A stranger's file as mono samples at `rate`. Decoding stops at the limit."""
-    parts, count, resampler = [], 0, None
-    try:
-        with av.open(
-            file, "r", container_options={"format_whitelist": _UPLOADS, "protocol_whitelist": ""}
-        ) as container:
-            if not container.streams.audio or container.streams.audio[0].codec_context is None:
-                raise InputError("the file has no sound track in a known format")
-            # A bare stream's length is a guess.
-            stated_s = (
-                0 if container.format.name in _BARE_STREAMS else (container.duration or 0) / av.time_base
-            )
-            for own_rate, block in _decoded(container.demux(audio=0), _Decoder(container), 0):
-                if own_rate not in _RATES:
-                    raise InputError(f"the file's sample rate is {own_rate} Hz")
-                if max(stated_s, (count := count + len(block)) / own_rate) > longest_s:
-                    raise TooLong(f"the audio is over {longest_s / 60:g} minutes long")
-                if own_rate != rate:
-                    resampler = resampler or soxr.ResampleStream(own_rate, rate, 1)
-                mono = block.mean(1)
-                parts.append(resampler.resample_chunk(mono) if resampler else mono)
-    except (av.FFmpegError, OSError, ValueError) as error:
-        if isinstance(error, InputError):
-            raise
-        raise InputError(f"the file cannot be read as audio: {getattr(error, 'strerror', error)}") from None
-    parts += [resampler.resample_chunk(np.zeros(0, np.float32), last=True)] if resampler else []
-    if not (parts and len(samples := np.concatenate(parts)) and np.isfinite(samples).all()):
-        raise InputError("the file holds no samples, or some that are not numbers")
-    return samples
-
-
-def _decoded(packets: Iterable[Any], decode: _Decoder, skip: int) -> Iterator[tuple[int, Frames]]:
+def _decoded(packets: Iterable[Any], decode: Decoder, skip: int) -> Iterator[tuple[int, Frames]]:
     for packet in packets:
         for block in decode(packet):
             if skip < len(block):
@@ -177,7 +136,7 @@ def _decoded(packets: Iterable[Any], decode: _Decoder, skip: int) -> Iterator[tu
 
 
 def _from_mark(
-    file: Version, container: Any, decode: _Decoder, before: list[int], mark: list[int]
+    file: Version, container: Any, decode: Decoder, before: list[int], mark: list[int]
 ) -> Iterable[Any] | None:
     """The packets from `mark` on, with `decode` settled on those from `before`. None if seeking misses."""
     form = container.format

@@ -63,8 +63,7 @@ def test_each_kind_of_network_gives_its_own_probabilities_at_any_length(network,
 def test_a_model_of_transformers_has_its_features_inside(kind, tmp_path):
     source = f"hf:{kind(tmp_path / 'source')}"
     robustmix.export(source, tmp_path / "out", language="fi")
-    # An odd number of frames gets a masked one more from w2v-BERT's extractor.
-    clips = [clip[: (len(clip) - 240) // 320 * 320 + 240] for clip in CLIPS]
+    clips = [*CLIPS, CLIPS[-1][:16_415]]
     wanted = robustmix.load_recognizer(source, device="cpu", language="fi")(clips)
     assert robustmix.load_recognizer(tmp_path / "out")(clips) == [" ".join(text.split()) for text in wanted]
     assert len(wanted[-1]) > 10

@@ -14,12 +14,17 @@ import torch
 from safetensors.torch import load_file
 
 import robustmix
-from helpers import RATE, WORDS, make_corpus, noise, run, say, two_processes
+from helpers import RATE, WORDS, make_corpus, noise, peak_hz, run, say, two_processes
 from robustmix import hardening
+from robustmix.augment import Speed
+from robustmix.corpus import AudioCache
+from robustmix.decoding.tokenizer import Tokenizer
 from robustmix.hardening.recordings import open_recordings
 from robustmix.hardening.teacher import in_style_of
 from robustmix.runs import plan_runs, split_arguments
 from robustmix.scoring.doubt import is_doubtful
+from robustmix.training import SharedEpochCounter
+from robustmix.training.batching import Examples
 from robustmix.training.data import read_data
 from robustmix.training.hparams import load_hparams
 
@@ -375,3 +380,11 @@ def test_a_plain_transcript_takes_the_models_style_and_keeps_its_own_words():
         in_style_of("Well, Mister Quilter is hear.", "WELL MISTER QUILTER IS HERE")
         == "Well, Mister Quilter is here"
     )
+
+
+def test_an_excerpt_is_cut_from_the_varied_speech_that_the_teacher_hears_too(tones):
+    utterance, words = robustmix.open_corpus(tones).test()[0], Tokenizer.train(["a"], "char", 0)
+    examples = Examples(words, AudioCache(), None, SharedEpochCounter(1), 0, 0.5, Speed(0.5))
+    clip, _ = examples(utterance, "", utterance.id)
+    assert len(clip.samples) == 8000
+    assert min(abs(peak_hz(clip.samples) - WORDS[word] / 2) for word in utterance.text.split()) < 5

@@ -57,4 +57,9 @@ def test_a_sweep_that_runs_out_of_time_reports_what_it_played_and_goes_on(
     pd.testing.assert_frame_equal(part.trials, same)
     assert robustmix.load_results(tmp_path / "timed", tmp_path / "whole").counts.utterance.nunique() == played
     assert "only a sample" in str(robustmix.check(tmp_path / "timed", limits=100))
+    robustmix.sweep("noise", slow, tones, tmp_path / "timed", noise="pink", snr=0)
+    with pytest.raises(robustmix.InputError, match="has not finished .. for slow"):
+        robustmix.check(tmp_path / "timed", limits=100)
+    robustmix.sweep("noise", slow, tones, tmp_path / "whole", noise="pink", snr=0)
+    whole = robustmix.load_results(tmp_path / "whole")
     pd.testing.assert_frame_equal(sweep("timed", minutes=60).summary, whole.summary)

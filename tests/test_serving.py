@@ -21,7 +21,7 @@ import soundfile
 import uvicorn
 
 import robustmix
-from helpers import RATE, ROOT, WORDS, loudest, run, say
+from helpers import RATE, ROOT, WORDS, loudest, noise, run, say
 from robustmix import InputError
 from robustmix.deployment import server
 from robustmix.recognizers import Model, remote
@@ -135,6 +135,23 @@ def test_bad_requests_get_their_status_and_the_server_lives_on(monkeypatch, tmp_
         }
 
 
+def test_a_faint_talker_is_heard_in_a_long_recording_and_a_cut_header_is_refused(tmp_path):
+    long = np.tile(np.r_[np.tile(say(WORDS, 0.5), 6), np.tile(say(["s", "t"], 0.004), 10)], 5)
+    soundfile.write(tmp_path / "long.wav", long + noise(len(long), 1e-4), RATE)
+    with serving(lambda arrays: [f"{np.sum((abs(x) > 0.002) & (abs(x) < 0.0045))}" for x in arrays]) as url:
+        served = post(url, (tmp_path / "long.wav").read_bytes()).json()["text"]
+        short = bytearray(wav(noise(3 * RATE)))
+        short[40:44] = (2 * RATE).to_bytes(4, "little")
+        assert "goes on past" in post(url, bytes(short)).text
+    assert sum(map(int, served.split())) == pytest.approx(
+        np.sum((abs(long) > 0.002) & (abs(long) < 0.0045)), 0.02
+    )
+    assert (
+        sum(p.stop_s - p.start_s for p in robustmix.transcribe(loudest, tmp_path / "long.wav"))
+        > 0.98 * len(long) / RATE
+    )
+
+
 def test_a_full_queue_is_refused_at_once(monkeypatch):
     monkeypatch.setattr(server, "MOST_REQUESTS", 1)
     entered, free = threading.Event(), threading.Event()
@@ -193,7 +210,8 @@ def test_a_sweep_through_a_server_that_is_killed_midway_equals_the_direct_one(
     direct, far = (trials[trials.model == name].drop(columns="model") for name in ("loudest", "far"))
     pd.testing.assert_frame_equal(direct.reset_index(drop=True), far.reset_index(drop=True))
     assert (
-        f"Sending {sum(calls) / RATE / 60:.1f} minutes of audio to {url}" in caplog.text and len(servers) == 2
+        f"Sending up to {sum(calls) / RATE / 60:.1f} minutes of audio to {url}" in caplog.text
+        and len(servers) == 2
     )
 
 
@@ -239,7 +257,7 @@ def test_the_client_waits_as_long_as_it_is_told(header):
         ((429, {"Retry-After": "9000"}, {}), "keeps failing: 429"),
         ((400, {}, {"error": {"message": "too short"}}), "400 too short"),
         ((200, {}, {"text": None}), "without a transcript"),
-        ((200, {}, {"error": "no"}), "without a transcript"),
+        ((200, {}, {"text": "", "error": {"message": "overloaded"}}), "without a transcript"),
     ],
 )
 def test_a_failure_is_never_an_empty_transcript(answer, message, monkeypatch, tones, tmp_path):

@@ -18,6 +18,8 @@ _MARGIN = 20
 _SHORTEST_PAUSE = 12
 _STRETCH = 3000
 """The threshold between speech and pause is set anew for about this many frames."""
+_FAINT, _FAINT_FRAMES = 10, 80
+"""A pause holds speech if more frames than a breath takes have this many times the power of its floor."""
 
 Span = tuple[int, int]
 
@@ -81,6 +83,21 @@ def cut(power: NDArray[np.float32], total: int, always_s: float, wanted_s: float
     starts = np.maximum(spans[:, 0] - _MARGIN, np.append(0, middles)) * FRAME
     stops = np.minimum(np.minimum(spans[:, 1] + _MARGIN, np.append(middles, len(power))) * FRAME, total)
     return list(zip(starts.tolist(), stops.tolist(), strict=True))
+
+
+def with_faint_speech(power: NDArray[np.float32], total: int, always_s: float) -> list[Span]:
+    """`cut`, and then the same within each pause that holds a talker who is far quieter than the rest."""
+    spans = cut(power, total, always_s, LONGEST_S)
+    edges = [0, *(edge // FRAME for span in spans for edge in span), len(power)]
+    for first, last in zip(edges[::2], edges[1::2], strict=True):
+        gap = power[first:last]
+        if (
+            len(gap) > _FAINT_FRAMES
+            and (gap > max(_FAINT * np.percentile(gap, 3), 1e-9)).sum() > _FAINT_FRAMES
+        ):
+            found = cut(gap, min(last * FRAME, total) - first * FRAME, always_s, LONGEST_S)
+            spans += [(first * FRAME + start, first * FRAME + stop) for start, stop in found]
+    return sorted(spans)
 
 
 def _speech(level_db: NDArray[np.float32]) -> NDArray[np.bool_]:

@@ -42,7 +42,7 @@ def spans_of(samples: Samples) -> list[Span]:
     """Those in which `passages` would hear the same audio."""
     if len(samples) <= pauses.LONGEST_S * SAMPLE_RATE:
         return [(0, len(samples))]
-    return pauses.cut(*pauses.loudness_of(samples), _LONG_PAUSE_S, pauses.LONGEST_S)
+    return pauses.with_faint_speech(*pauses.loudness_of(samples), _LONG_PAUSE_S)
 
 
 def passages(model: Model, path: Path) -> Iterator[Passage]:
@@ -65,7 +65,7 @@ def _passages(model: Model, path: Path, channel: int | None) -> Iterator[Passage
         power = np.where(power > _ECHO * pauses.loudness(path)[0], power, floor).astype(np.float32)
         spans = pauses.cut(power, total, _TURN_PAUSE_S, pauses.LONGEST_S)
     elif total > pauses.LONGEST_S * SAMPLE_RATE:
-        spans = pauses.cut(power, total, _LONG_PAUSE_S, pauses.LONGEST_S)
+        spans = pauses.with_faint_speech(power, total, _LONG_PAUSE_S)
     if not spans:
         yield Passage(str(path), 0, total / SAMPLE_RATE, "", channel)
     texts = (text for batch in transcripts(model, path, spans, channel) for text in batch)

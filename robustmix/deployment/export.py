@@ -19,7 +19,7 @@ from robustmix.recognizers.exported import GRAPH, HEARD, TOKENS, Exported, load_
 
 logger = logging.getLogger(__name__)
 
-_SHAPES = (1, 7001), (3, 52_480)
+_SHAPES = (1, 7001), (3, 52_640)
 """Unlike the one that is traced, so that a size which the tracer took for a constant shows."""
 _TOLERANCE = 0.02
 """Of a probability."""
@@ -41,7 +41,13 @@ def export(model: Model, folder: Path) -> Path:
         _trace(model, graph, torch.tensor(speech[:32_000]).view(2, -1), scratch / GRAPH)
         # Weights of over 2 GB lie in files beside the graph.
         files = sorted(path.name for path in scratch.iterdir())
-        about = {"format": exported.FORMAT, "name": model.name, "unit": model.unit, "files": files}
+        about: dict[str, object] = {
+            "format": exported.FORMAT,
+            "name": model.name,
+            "unit": model.unit,
+            "files": files,
+        }
+        about["language"] = model.details.get("language", "its own")
         write_json(scratch / TOKENS, about | {"tokens": tokens})
         if model.heard is not None:
             model.heard.tofile(scratch / HEARD)
@@ -73,9 +79,12 @@ def _require_same(model: Model, graph: torch.nn.Module, copy: Exported, speech: 
         wanted = graph(torch.tensor(batch)).exp().numpy()
         try:
             got = np.exp(copy.log_probs(batch))
-        except Exception:  # ONNX Runtime's errors share no base class.
+        except InputError:
             got = wanted[:0]
         if got.shape != wanted.shape or not np.abs(got - wanted).max() < _TOLERANCE:
             raise InputError(
                 f"{model.name} cannot be exported: one of its layers holds for one length of audio only"
             )
+        ours, theirs = (["".join(text.split()) for text in each(list(batch))] for each in (copy, model))
+        if ours != theirs:
+            raise InputError(f"{model.name} cannot be exported: its best path is not how it writes its text")

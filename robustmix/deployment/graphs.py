@@ -28,7 +28,9 @@ def graph_of(model: Model) -> tuple[nn.Module, list[str]]:
         )
     kind, tokenizer = type(parts.extractor).__name__, parts.tokenizer
     fronts = {"Wav2Vec2FeatureExtractor": _Waveform, "SeamlessM4TFeatureExtractor": _KaldiBanks}
-    if kind not in fronts or parts.extractor.sampling_rate != SAMPLE_RATE:
+    if (rate := parts.extractor.sampling_rate) != SAMPLE_RATE:
+        raise InputError(f"{model.name} takes audio at {rate} Hz, and an export takes 16 kHz")
+    if kind not in fronts:
         raise InputError(f"{model.name} takes the features of {kind}, which are not exported")
     tokens = tokenizer.convert_ids_to_tokens(list(range(parts.network.config.vocab_size)))
     after = " " * bool(parts.options.get("spaces_between_special_tokens"))
@@ -56,7 +58,7 @@ class _Pretrained(nn.Module):
         self.front, self.network = front, network
 
     def forward(self, audio: Tensor) -> Tensor:
-        return self.network(self.front(audio)).logits.log_softmax(2)
+        return self.network(*self.front(audio)).logits.log_softmax(2)
 
 
 def _standardised(values: Tensor, correction: int) -> Tensor:
@@ -69,8 +71,8 @@ class _Waveform(nn.Module):
         super().__init__()
         self.normalises = extractor.do_normalize
 
-    def forward(self, audio: Tensor) -> Tensor:
-        return _standardised(audio, 0) if self.normalises else audio
+    def forward(self, audio: Tensor) -> tuple[Tensor]:
+        return (_standardised(audio, 0) if self.normalises else audio,)
 
 
 class _KaldiBanks(nn.Module):
@@ -86,10 +88,14 @@ class _KaldiBanks(nn.Module):
         spectra = np.fft.rfft(frame, 512).T
         self.register_buffer("kernels", torch.tensor(np.r_[spectra.real, spectra.imag][:, None]).float())
         self.register_buffer("banks", torch.tensor(np.tile(extractor.mel_filters, (2, 1))).float())
-        self.stacked = extractor.stride
+        self.stacked, self.padding = extractor.stride, float(extractor.padding_value)
 
-    def forward(self, audio: Tensor) -> Tensor:
+    def forward(self, audio: Tensor) -> tuple[Tensor, Tensor]:
+        """With their mask. An odd frame at the end is stacked with padding, and masked."""
         power = functional.conv1d(audio[:, None], self.kernels, stride=160).transpose(1, 2).square()
         features = _standardised((power @ self.banks).clamp(min=torch.finfo(torch.float32).eps).log(), 1)
-        ends = torch.arange(features.shape[1] // self.stacked) * self.stacked
-        return torch.cat([features[:, ends + step] for step in range(self.stacked)], 2)
+        frames = features.shape[1]
+        firsts = torch.arange((frames + 1) // 2 * 2 // self.stacked) * self.stacked
+        padded = functional.pad(features, (0, 0, 0, 1), value=self.padding)
+        stacked = torch.cat([padded[:, firsts + step] for step in range(self.stacked)], 2)
+        return stacked, (firsts + 1 < frames).long() * torch.ones_like(stacked[..., 0], dtype=torch.long)

@@ -18,11 +18,12 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from robustmix import ffmpeg, text
+from robustmix import text
 from robustmix.audio import SAMPLE_RATE, Samples
 from robustmix.audiobook.transcription import spans_of
 from robustmix.deployment.batching import Batcher
 from robustmix.deployment.formats import FORMS, Segment, Transcript
+from robustmix.deployment.uploads import TooLong, read_upload
 from robustmix.errors import InputError
 from robustmix.recognizers import Model
 from robustmix.recognizers.remote import is_loopback
@@ -149,9 +150,9 @@ class _Service:
         _require_small(upload.size or 0)
         async with self._decoders:
             try:
-                return await asyncio.to_thread(ffmpeg.read_upload, upload.file, SAMPLE_RATE, LONGEST_S)
+                return await asyncio.to_thread(read_upload, upload.file, LONGEST_S)
             except InputError as error:
-                raise HTTPException(413 if isinstance(error, ffmpeg.TooLong) else 400, str(error)) from None
+                raise HTTPException(413 if isinstance(error, TooLong) else 400, str(error)) from None
 
     @contextmanager
     def _holding(self, seconds: float) -> Iterator[None]:

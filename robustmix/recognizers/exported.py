@@ -27,7 +27,13 @@ class Exported:
     tokens: list[str]
 
     def log_probs(self, batch: Samples) -> Samples:
-        return self.session.run(None, {"audio": batch})[0]
+        try:
+            return self.session.run(None, {"audio": batch})[0]
+        except Exception as error:  # ONNX Runtime's errors share no base class.
+            seconds = batch.shape[1] / SAMPLE_RATE
+            raise InputError(
+                f"the exported model fails on {seconds:.1f} s of audio: {first_line(error):.200}"
+            ) from None
 
     def __call__(self, arrays: list[Samples]) -> list[str]:
         """One clip at a time, as the graph takes no lengths, and batches gain nothing on a CPU."""
@@ -45,6 +51,7 @@ def load_exported(folder: Path, device: str | None = None, precision: str | None
     if device not in (None, "auto", "cpu") or precision not in (None, "fp32"):
         raise InputError(f"{folder} is exported, and runs in fp32 on the CPU: leave device and precision out")
     about, options = read_json(folder / TOKENS), onnxruntime.SessionOptions()
+    options.log_severity_level = 4
     options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS", "0").partition(",")[0] or 0)
     try:
         if about["format"] > FORMAT:
@@ -57,7 +64,11 @@ def load_exported(folder: Path, device: str | None = None, precision: str | None
             digest(*(folder / name for name in about["files"]), about["tokens"]),
             "fp32",
             tuple(token.strip() for token in about["tokens"]) if about["unit"] == "phone" else None,
-            {"decoding": "greedy CTC", "engine": f"ONNX Runtime {onnxruntime.__version__}"},
+            {
+                "decoding": "greedy CTC",
+                "language": about.get("language", "its own"),
+                "engine": f"ONNX Runtime {onnxruntime.__version__}",
+            },
             heard=np.fromfile(folder / HEARD, MARK) if (folder / HEARD).exists() else None,
         )
     except InputError:

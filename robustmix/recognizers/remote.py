@@ -82,7 +82,9 @@ def load_remote(target: str, language: str | None, unit: str) -> Model:
 
 def announce(model: Model, seconds: float) -> None:
     if (url := model.details.get(SENT_TO)) and seconds:
-        logger.warning("Sending %s minutes of audio to %s for %s.", f"{seconds / 60:,.1f}", url, model.name)
+        logger.warning(
+            "Sending up to %s minutes of audio to %s for %s.", f"{seconds / 60:,.1f}", url, model.name
+        )
 
 
 class _Remote:
@@ -128,8 +130,9 @@ class _Remote:
 
     def _text(self, response: Any) -> str:
         with suppress(ValueError, KeyError, TypeError):
-            if isinstance(said := response.json()["text"], str):
-                return said
+            if isinstance(said := (body := response.json())["text"], str) and not body.get("error"):
+                # Half of a character, where an engine cut its output, cannot be stored.
+                return said.encode(errors="replace").decode()
         raise self._failure(f"answers without a transcript: {response.text}")
 
     def _failure(self, what: str, fix: str = "") -> InputError:

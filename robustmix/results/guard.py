@@ -82,6 +82,11 @@ def check(
     new, old = load_results(folder), load_results(against) if against else None
     if len(models) > 1 + bool(old):
         raise InputError("models names the new model, and then the old one of --against")
+    for place, results in ((folder, new), (against, old)):
+        if results and results.unfinished:
+            raise InputError(
+                f"the sweep in {place} has not finished {some(results.unfinished, 3)}: run it again"
+            )
     pairs = _pairs(new, old, models)
     failures = [line for name, _ in pairs for line in _broken(new, name, limits)]
     summary = [f"Limits checked: {', '.join(limits)}."] * bool(limits)
@@ -228,7 +233,9 @@ class _Rises:
         self._unchecked = len(new) - len(old)
         self.enough = self._fewest("speaker") >= _FEWEST
         if not self.enough and self._fewest("utterance") < _FEWEST:
-            raise InputError(f"a check needs {_FEWEST} utterances of like length in each condition: add some")
+            raise InputError(
+                f"a check needs {_FEWEST} utterances of like length in each condition: play more"
+            )
 
     def _table(self, side: pd.DataFrame, unit: str, column: str) -> pd.DataFrame:
         table = side.pivot_table(column, unit, ["condition", "level_db"], "sum", fill_value=0)

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from robustmix.corpus import Utterance
-from robustmix.errors import InputError
+from robustmix.errors import InputError, some
 from robustmix.files import PathLike
 from robustmix.recognizers.model import BARE
 from robustmix.results import store
@@ -58,6 +58,8 @@ class Results:
     """Those that each curve was asked to play, each with the fingerprint of its transform."""
     speeds: dict[str, float] = field(default_factory=dict)
     """Each model's seconds of audio for a second of its time, where that was recorded."""
+    unfinished: list[str] = field(default_factory=list)
+    """The curves, each with its model, that a stopped sweep began and that are left out."""
     is_sample: bool = False
     """A sweep ran out of time, and `counts` holds only the utterances that it played."""
 
@@ -112,7 +114,7 @@ def joined(paths: Sequence[Path], apart: bool = False) -> Results:
             for name, counted in stored.facts("phone pairs").items():
                 label = f"{name} ({position})" if name in whole.phone_pairs else name
                 whole.phone_pairs[label] = PhonePairs.from_stored(counted)
-            table = _complete_counts(stored, names, pinned["data"]["sets"], whole.notes, sample)
+            table = _complete_counts(stored, names, pinned["data"]["sets"], whole, sample)
             tables.append(table.assign(folder=np.int16(position)))
             whole.clips += _clips(stored, names)
             references += [
@@ -157,7 +159,7 @@ def _common_sample(paths: Sequence[Path]) -> set[str]:
 
 
 def _complete_counts(
-    stored: store.Store, names: dict[str, str], sets: int, notes: list[str], sample: set[str]
+    stored: store.Store, names: dict[str, str], sets: int, into: Results, sample: set[str]
 ) -> pd.DataFrame:
     """A stopped sweep has cells that cover some of the utterances. They would mislead, and are left out."""
     columns = ", ".join(f'"{name}"' for name in [*store.KEY, "signature", *store.COUNTS, "speaker", "sex"])
@@ -169,9 +171,9 @@ def _complete_counts(
     table["model"] = table.model.map(names)
     sexes = pd.read_sql("SELECT utterance, sex FROM utterances", stored.connection, index_col="utterance").sex
     if sample:
-        notes.append(
-            f"A sweep ran out of time, so all figures are for {len(sample):,} of {len(sexes):,} utterances, taken "
-            "from every speaker alike. The same command goes on with it."
+        into.notes.append(
+            f"A sweep ran out of time, so all figures are for {len(sample):,} of {len(sexes):,} utterances, a "
+            "sample that is balanced by speaker. The same command goes on with it."
         )
         table, sexes = table[table.utterance.isin(sample)], sexes[sexes.index.isin(sample)]
     expected = {
@@ -181,7 +183,11 @@ def _complete_counts(
     }
     whole = table.groupby(CELL)["set"].transform("size") == table.condition.map(expected)
     if not whole.all():
-        notes.append("A sweep was stopped before its end. Its unfinished conditions are left out.")
+        cut = [f"{c} for {m}" for m, c in table[~whole][["model", "condition"]].drop_duplicates().to_numpy()]
+        into.unfinished += cut
+        into.notes.append(
+            f"A sweep was stopped before its end. Its unfinished conditions are left out ({some(cut)})."
+        )
     return table[whole]
 
 
