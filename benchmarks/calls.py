@@ -18,7 +18,7 @@ RATE = 16_000
 
 
 def _lhotse_interruption(others: list[Samples], samples: Samples) -> Samples:
-    """Its mixer alone, on speech that is already decoded."""
+    """Its mixer alone, on speech that is already decoded, as ours is."""
     mixer = AudioMixer(samples[None], RATE)
     mixer.add_to_mix(random.choice(others)[None, : len(samples) // 4], snr=0, offset=len(samples) / RATE / 2)
     return mixer.mixed_audio[0]
@@ -32,9 +32,8 @@ def measure(files: Workloads) -> Figures:
     opus, mp3, line = Compress("opus", 0.976), Compress("mp3", 0.84), Narrowband("mulaw", RATE, True)
     lame = audiomentations.Mp3Compression(32, 32, p=1)
     for length in ("short", "long"):
-        utterances = files.utterances(length)
-        talkers, utterances = augment.Talkers(utterances), utterances[::5]
-        speech = [utterance.load() for utterance in utterances]
+        talkers = augment.Talkers(utterances := files.utterances(length)[::5])
+        speech = list(map(talkers.load, utterances))
         bursts = audiomentations.AddShortNoises(files.files(length), 0, 0, p=1)
         jobs: dict[str, tuple[augment.Transform, dict]] = {
             "Opus": (augment.Codec("opus", 12), {"Lhotse": lambda x: opus(x[None], RATE)}),

@@ -58,7 +58,7 @@ def test_a_sweep_that_runs_out_of_time_reports_what_it_played_and_goes_on(
     assert robustmix.load_results(tmp_path / "timed", tmp_path / "whole").counts.utterance.nunique() == played
     assert "only a sample" in str(robustmix.check(tmp_path / "timed", limits=100))
     robustmix.sweep("noise", slow, tones, tmp_path / "timed", noise="pink", snr=0)
-    with pytest.raises(robustmix.InputError, match="has not finished .. for slow"):
+    with pytest.raises(robustmix.InputError, match=r"has not finished \w+ for slow"):
         robustmix.check(tmp_path / "timed", limits=100)
     robustmix.sweep("noise", slow, tones, tmp_path / "whole", noise="pink", snr=0)
     whole = robustmix.load_results(tmp_path / "whole")

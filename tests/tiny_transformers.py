@@ -124,7 +124,8 @@ def whisper(folder, size=None, positions=24, **generation):
     tokenizer = tf.WhisperTokenizer(vocab=ids, merges=[], pad_token=marks[0], extra_special_tokens=marks[1:])
     window_s, end = 30 if size else 2, ids[marks[0]]
     config = tf.WhisperConfig(
-        vocab_size=size or len(ids) + 101, d_model=16, max_source_positions=50 * window_s, max_target_positions=positions,
+        vocab_size=size or len(ids) + 101, d_model=16, max_source_positions=50 * window_s,
+        max_target_positions=positions,
         bos_token_id=end, pad_token_id=end, eos_token_id=end, decoder_start_token_id=end + 1,
         begin_suppress_tokens=None, tie_word_embeddings=bool(size), **BOTH_SIDES,
     )  # fmt: skip

@@ -36,24 +36,30 @@ def mix(
 
     The signals have one length, and both are measured on exactly the samples that are added.
     """
-    target_power, other_power = target_meter(target), other_meter(other)
-    if not (target_power and other_power):
-        raise InputError("a silent signal has no level, so it cannot be mixed at a ratio")
-    scale = np.float32(math.sqrt(target_power / other_power) * 10 ** (-ratio_db / 20))
-    mixture = np.multiply(other, scale, out=out)
+    mixture = np.multiply(other, _scale(target_meter(target), other_meter(other), ratio_db), out=out)
     mixture += target
     return mixture, fit_peak(mixture)
+
+
+def _scale(target_power: float, other_power: float, ratio_db: float) -> np.float32:
+    if not (target_power and other_power):
+        raise InputError("a silent signal has no level, so it cannot be mixed at a ratio")
+    return np.float32(math.sqrt(target_power / other_power) * 10 ** (-ratio_db / 20))
 
 
 def _add(
     name: str, clip: Clip, other: Samples, ratio_db: float, meters: tuple[Meter, Meter], **drawn: Any
 ) -> Clip:
     """`other` is overwritten, which saves a buffer, unless it is read-only, as cached audio is."""
-    if not (clip.samples[len(other) // 2] or clip.samples.any()):
+    if _is_silent(clip.samples):
         return clip.after("unmixed", clip.samples, reason="the clip is silent")
     other = _in_band_of(clip, other)
     mixture, gain = mix(clip.samples, other, ratio_db, *meters, other if other.flags.writeable else None)
     return clip.after(name, mixture, ratio_db=ratio_db, gain=gain, **drawn)
+
+
+def _is_silent(samples: Samples) -> bool:
+    return not (samples[len(samples) // 2] or samples.any())
 
 
 def _in_band_of(clip: Clip, other: Samples) -> Samples:
@@ -103,15 +109,15 @@ class AddTalker:
         if self.room:
             speech = to_length(self.room(Clip(speech), rng).samples, stop - start)
         measure = _speech_meter(self.level)
-        if stop - start == len(clip.samples) or not clip.samples.any():
+        if stop - start == len(clip.samples) or _is_silent(clip.samples):
             return _add("talker", clip, speech, tir_db, (measure, measure), **drawn)
-        edge = _FADE_IN[: len(speech) // 2]
-        speech = np.concatenate([edge, np.ones(len(speech) - 2 * len(edge), np.float32), edge[::-1]]) * speech
-        own, samples = clip.samples[start:stop], clip.samples.copy()
+        edge, speech, samples = _FADE_IN[: len(speech) // 2], speech.copy(), clip.samples.copy()
+        speech[: len(edge)] *= edge
+        speech[len(speech) - len(edge) :] *= edge[::-1]
+        speech = _in_band_of(clip, speech)
         # Digital silence has no level, so a talker over it is set against all of the clip.
-        power = measure(own) or measure(clip.samples)
-        mixture, gain = mix(own, _in_band_of(clip, speech), tir_db, lambda _: power, measure)
-        samples[start:stop] = mixture / gain
+        speech *= _scale(measure(samples[start:stop]) or measure(samples), measure(speech), tir_db)
+        samples[start:stop] += speech
         return clip.after("talker", samples, ratio_db=tir_db, gain=fit_peak(samples), **drawn)
 
     def _span(self, length: int, rng: Generator) -> tuple[int, int]:
