@@ -143,6 +143,6 @@ def test_without_transcripts_a_model_that_gives_up_on_clean_audio_fails(instead,
 if __name__ == "__main__":
     for spread in (0, 1):
         print(
-            f"spread {spread}: false alarms {alarms(4000, spread=spread):.1f}%, caught at each rate", end=" "
+            f"spread {spread}: false alarms {alarms(2000, spread=spread):.1f}%, caught at each rate", end=" "
         )
-        print({int(100 * RATES[at]): alarms(300, at, spread).round() for at in (0, 6, 4, 3, 2)})
+        print({int(100 * RATES[at]): alarms(200, at, spread).round() for at in (0, 6, 4, 3, 2)})

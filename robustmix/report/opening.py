@@ -43,6 +43,8 @@ def _each(analysis: Analysis, models: Sequence[str], cell: Cell) -> str:
         shown = wording.with_capped(analysis, Analysis.rate, model, cell, write=wording.percent)
         return shown + f" for {model}" * (len(models) > 1)
 
+    if len(rates) > 1 and len({rate(model).removesuffix(model) for model in rates}) == 1:
+        return f"{rate(next(iter(rates))).partition(' for ')[0]} for each model"
     if len(rates) <= _NAMED:
         return " and ".join(map(rate, rates))
     return f"from {rate(min(rates, key=rates.__getitem__))} to {rate(max(rates, key=rates.__getitem__))}"
