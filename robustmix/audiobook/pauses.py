@@ -93,7 +93,7 @@ def with_faint_speech(power: NDArray[np.float32], total: int, always_s: float) -
         gap = power[first:last]
         if (
             len(gap) > _FAINT_FRAMES
-            and (gap > max(_FAINT * np.percentile(gap, 3), 1e-9)).sum() > _FAINT_FRAMES
+            and (gap > max(_FAINT * float(np.percentile(gap, 3)), 1e-9)).sum() > _FAINT_FRAMES
         ):
             found = cut(gap, min(last * FRAME, total) - first * FRAME, always_s, LONGEST_S)
             spans += [(first * FRAME + start, first * FRAME + stop) for start, stop in found]

@@ -80,20 +80,22 @@ def condition(analysis: Analysis, cell: tuple[str, *tuple[float, ...]]) -> str:
     facts = analysis.facts[name]
     if name == "clean" or facts.fixed:
         return "clean speech" if name == "clean" else name
-    return f"{name} at {', '.join(map(level, levels))}{_unit(facts)}"
+    return f"{name} at {_levels(facts, levels, ', ')}"
 
 
-def _unit(facts: CurveFacts) -> str:
-    """From the brackets that end an axis's name."""
+def _levels(facts: CurveFacts, levels: Sequence[float], between: str) -> str:
+    """With the unit from the brackets that end the axis's name. A share is given in percent."""
+    if facts.axis.startswith("Share") and max(levels) <= 1:
+        return between.join(level(100 * x) for x in levels) + "%"
     found = re.search(r"\((\S+)\)$", facts.axis)
-    return " dB" if facts.ratio else f" {found[1]}" if found else ""
+    return between.join(map(level, levels)) + (" dB" if facts.ratio else f" {found[1]}" if found else "")
 
 
 def over(analysis: Analysis, curve: str, levels: Sequence[float]) -> str:
     """As in "babble, mean of −10 to 40 dB"."""
     if len(levels) == 1:
         return condition(analysis, (curve, levels[0]))
-    return f"{curve}, mean of {level(levels[0])} to {level(levels[-1])}{_unit(analysis.facts[curve])}"
+    return f"{curve}, mean of {_levels(analysis.facts[curve], [levels[0], levels[-1]], ' to ')}"
 
 
 def span(analysis: Analysis, contrast: Contrast) -> str:
