@@ -40,7 +40,7 @@ def command(model, data, out, options=SHORT):
 
 
 def rates(folder):
-    summary = pd.read_csv(folder / "summary.csv").query("unit == 'word'")
+    summary = pd.read_csv(folder / "summary.csv").query("unit in ['word', 'word change']")
     return summary.pivot_table("rate", "condition", "model", sort=False).set_axis(["before", "after"], axis=1)
 
 

@@ -1,5 +1,6 @@
 import copy
 import json
+import re
 import runpy
 import shutil
 import subprocess
@@ -55,7 +56,9 @@ def test_a_run_learns_and_leaves_both_sweeps(trained):
     assert not set(record["training speakers"]) & set(robustmix.load_results(trained).counts.speaker)
 
 
-@pytest.mark.parametrize("hparams", [name for name in SHIPPED if "pretrained" not in name])
+@pytest.mark.parametrize(
+    "hparams", [name for name in SHIPPED if not re.search("pretrained|conditions", name)]
+)
 def test_every_shipped_file_trains(hparams, tmp_path):
     corpus = make_corpus(tmp_path / "corpus", speakers=8, utterances=1)
     options = "--number_of_epochs 2 --train_fraction 1 --sweeps noise --noise white --snr 10 --sets 1"
