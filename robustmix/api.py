@@ -103,14 +103,16 @@ def _plan(corpus: Corpus, kind: Conditions, options: SweepOptions, use_transcrip
     refuse_idle(sweeps, options, {key for file in files.values() for key in file.obeys})
 
     utterances, notes = corpus.test(), []
-    if not (use_transcripts and any(utterance.text or utterance.phones for utterance in utterances)):
-        bare = [dataclasses.replace(u, text="", phones=(), phone_ends=()) for u in utterances]
-        notes += screening.left_out([u.id for u in bare if u.duration_s < SHORTEST_S], "too short for words")
-        if not (utterances := for_a_test(bare)):
+    if not any(utterance.text or utterance.phones for utterance in utterances):
+        scraps = [u.id for u in utterances if u.duration_s < SHORTEST_S]
+        notes += screening.left_out(scraps, "too short for words")
+        if not (utterances := for_a_test(utterances)):
             raise InputError(f"{corpus.name} holds no sound of {SHORTEST_S} s or more")
-    if (most := min((f.utterances for f in files.values() if f.utterances), default=math.inf)) < len(
-        utterances
-    ):
+    elif not use_transcripts:
+        # They stay whole, so that the transcripts can score them later.
+        utterances = [dataclasses.replace(u, text="", phones=(), phone_ends=()) for u in utterances]
+    most = min((file.utterances for file in files.values() if file.utterances), default=math.inf)
+    if most < len(utterances):
         notes.append(
             f"Of {len(utterances)} utterances, these conditions play {most}, from every speaker alike."
         )

@@ -162,7 +162,7 @@ def enhancer_section(analysis: Analysis, contrasts: Sequence[Contrast]) -> Secti
             + [wording.signed(found[model, cell]) if (model, cell) in found else "–" for model in models]
             for cell in cells
         ]
-        header = ["Condition", "Alone", *(model.removeprefix(f"{bare} ") for model in models)]
+        header = ["Condition", "Alone", *(model.replace(f"{bare} +", "With", 1) for model in models)]
         title = f"{wording.measure(analysis, bare).short} (%) of {bare}, and what the enhancer adds to it"
         blocks.append(Table(title, header, rows, name=f"enhancer {bare}", main=True))
     text = (
