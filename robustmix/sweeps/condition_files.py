@@ -163,7 +163,7 @@ def _load(path: Path) -> dict[str, Any]:
     text = read_text(path)
     look_in(path.resolve().parent)
     try:
-        values = load_hyperpyyaml(text)
+        values = yaml.compose(text, yaml.SafeLoader) and load_hyperpyyaml(text)
     except Exception as error:  # The file can call anything, and so raise anything.
         place = getattr(error, "problem_mark", None)
         line = f", line {place.line + 1}" if place else ""
