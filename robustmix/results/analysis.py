@@ -48,8 +48,13 @@ def error_counts(counts: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
+def speakers_of(counts: pd.DataFrame) -> pd.Series:
+    """Each row's speaker as the statistics count them: all utterances without a label are one."""
+    return counts.speaker.mask(counts.speaker == counts.utterance, UNLABELLED)
+
+
 def _totals(counts: pd.DataFrame) -> pd.DataFrame:
-    speakers = counts.speaker.mask(counts.speaker == counts.utterance, UNLABELLED)
+    speakers = speakers_of(counts)
     return (
         error_counts(counts)
         .groupby([counts.model, counts.condition, counts.level_db, speakers, counts.sex])

@@ -10,7 +10,7 @@ import pandas as pd
 
 from robustmix.corpus import Utterance
 from robustmix.errors import InputError, some
-from robustmix.results.analysis import CLEAN, UNLABELLED, Analysis, Cell, error_counts, shown
+from robustmix.results.analysis import CLEAN, UNLABELLED, Analysis, Cell, error_counts, shown, speakers_of
 from robustmix.results.contrasts import Contrast
 from robustmix.scoring.intervals import ALPHA, Estimate, Resampler
 from robustmix.tables import header_name
@@ -96,7 +96,7 @@ class Breakdown:
         self.analysis, self.column, counts = analysis, column, analysis.counts
         rows = error_counts(counts).assign(**{key: counts[key] for key in ("model", "condition", "level_db")})
         rows["utterance"] = counts.utterance
-        rows["speaker"] = counts.speaker.mask(counts.speaker == counts.utterance, UNLABELLED)
+        rows["speaker"] = speakers_of(counts)
         rows["value"] = (
             rows.speaker if _is_speaker(column) else rows.utterance.map(groups(utterances, column))
         )

@@ -12,7 +12,7 @@ import pandas as pd
 
 from robustmix.errors import InputError, some
 from robustmix.files import PathLike
-from robustmix.results.analysis import CLEAN, UNLABELLED, Cell, error_counts
+from robustmix.results.analysis import CLEAN, Cell, error_counts, speakers_of
 from robustmix.results.loading import Results, joined, load_results
 from robustmix.results.store import BY_CHANGE
 from robustmix.scoring.intervals import Floats, Resampler
@@ -147,7 +147,7 @@ def _measured(results: Results, model: str) -> pd.DataFrame:
     mute = counts.condition.map(lambda name: results.conditions[name]["speechless"])
     minutes = counts.utterance.map({u.id: u.duration_s / 60 for u in results.utterances})
     return counts[["condition", "level_db", "utterance"]].assign(
-        speaker=counts.speaker.mask(counts.speaker == counts.utterance, UNLABELLED),
+        speaker=speakers_of(counts),
         plain=found.errors,
         capped=found.errors - found.excess * ~mute,
         size=minutes.where(mute, counts.length / 100),

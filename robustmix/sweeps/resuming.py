@@ -67,7 +67,8 @@ def add_curves(plan: Plan, results: store.Store) -> dict[Cell, Condition]:
         unknown |= {(name, level) for level, source in known.items() if source == UNKNOWN}
 
     models, gaps = list(results.facts("model")), defaultdict(list)
-    sample = {u.id for sex in ("", "F", "M") for u in _of_sex(plan, sex)}
+    order = playing_order(plan.utterances)
+    sample = {u.id for sex in ("", "F", "M") for u in _of_sex(order, sex)}
     utterances = [u for u in plan.utterances if played and (unknown or u.id in sample)]
     for utterance in tqdm(utterances, "checking stored mixtures", leave=False, disable=None, delay=1):
         signatures = {k: s for m in models for k, s in results.column("signature", m, utterance.id).items()}
@@ -83,9 +84,9 @@ def add_curves(plan: Plan, results: store.Store) -> dict[Cell, Condition]:
     return {(CLEAN.name, CLEAN.level): CLEAN, **played}
 
 
-def _of_sex(plan: Plan, sex: str) -> list[Utterance]:
+def _of_sex(order: Sequence[Utterance], sex: str) -> list[Utterance]:
     """The first and the longest are among them, since a stopped sweep has done one of those."""
-    utterances = [u for u in playing_order(plan.utterances) if u.sex == sex]
+    utterances = [u for u in order if u.sex == sex]
     return utterances[:1] + spread(sorted(utterances, key=lambda u: -u.length), _RENDERED - 1)
 
 
