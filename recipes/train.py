@@ -116,11 +116,11 @@ def dataio_prepare(hparams: Settings, data: Data, brain: ASR) -> tuple[DataLoade
         AugmentItem(brain.curriculum, counter, seed),
         brain.noise_only or batching.speech,
     )
-    # Validation hears the last stage's augmentation, drawn once, so that epochs compare.
+    # Validation's augmentation is drawn once, so that epochs compare.
     valid_set = dataset(
         {utterance.id: utterance for utterance in data.valid},
         batching.Examples(brain.tokenizer, data.load),
-        AugmentItem(brain.curriculum.at(counter.limit), SharedEpochCounter(0)),
+        AugmentItem(brain.valid_transform, SharedEpochCounter(0)),
         batching.speech,
     )
     return (

@@ -38,6 +38,7 @@ class Settings:
     timings: str | None = None
     timit_protocol: Literal["full", "core"] = "full"
     valid_share: float = 0.08
+    valid_audio: Literal["last_stage", "augmented"] = "last_stage"
     train_fraction: float = 1.0
     tokens: Literal["char", "piece", "phone"] = "char"
     vocab_size: int = 128

@@ -8,6 +8,7 @@ tokens: piece
 vocab_size: 128
 
 curriculum: stock
+valid_audio: augmented  # as the other models are validated
 noise_folder: null
 rooms_folder: null
 

@@ -26,7 +26,9 @@ def find(folder: Path) -> Corpus | None:
 def _read(folder: Path, split: str, notes: list[str]) -> list[Utterance]:
     utterances = check(_entries(folder, split), notes)
     dictionary = folder / "etc" / "an4.dic"
-    return pronounce(utterances, read_lexicon(dictionary) | _AS_SPOKEN) if dictionary.exists() else utterances
+    if not dictionary.exists():
+        return utterances
+    return pronounce(utterances, read_lexicon(dictionary) | _AS_SPOKEN, notes)
 
 
 def _entries(folder: Path, split: str) -> Iterator[Entry]:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from robustmix import phones, text
 from robustmix.corpus.model import Utterance
+from robustmix.corpus.screening import left_out
 from robustmix.errors import InputError, some
 from robustmix.files import numbered_lines
 
@@ -40,12 +41,17 @@ def read_lexicon(path: Path) -> dict[str, tuple[str, ...]]:
     return {text.clean(word): lexicon[word] for word in reversed(lexicon) if not word.isascii()} | lexicon
 
 
-def pronounce(utterances: Sequence[Utterance], lexicon: Lexicon) -> list[Utterance]:
-    """Give each utterance the phones of its words, in place of any it had."""
-    sentences = [text.clean(utterance.text).split() for utterance in utterances]
-    if unknown := sorted({word for words in sentences for word in words} - lexicon.keys()):
-        raise InputError(f"the lexicon lacks {some(unknown)}: add them")
-    return [
+def pronounce(utterances: Sequence[Utterance], lexicon: Lexicon, notes: list[str]) -> list[Utterance]:
+    """Give each utterance the phones of its words, in place of any it had. Those with unknown words go in `notes`."""
+    sentences = [(utterance, text.clean(utterance.text).split()) for utterance in utterances]
+    unknown = sorted({word for _, words in sentences for word in words} - lexicon.keys())
+    known = [
         replace(utterance, phones=tuple(phone for word in words for phone in lexicon[word]), phone_ends=())
-        for utterance, words in zip(utterances, sentences, strict=True)
+        for utterance, words in sentences
+        if all(word in lexicon for word in words)
     ]
+    if len(known) <= len(utterances) / 2 and unknown:
+        raise InputError(f"the lexicon lacks {some(unknown)}: add them")
+    lacking = sorted({u.id for u in utterances} - {u.id for u in known})
+    notes += left_out(lacking, f"having words that the lexicon lacks, such as {some(unknown, 3)}")
+    return known

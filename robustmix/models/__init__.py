@@ -1,6 +1,7 @@
 """Features, encoders and heads, and networks made of them. Padding never changes what they give."""
 
 from robustmix.models.assembled import Assembled
+from robustmix.models.conformer import ConformerEncoder
 from robustmix.models.features import Features, SpecAugment
 from robustmix.models.layers import Dense
 from robustmix.models.network import Network, ctc_head
@@ -13,6 +14,7 @@ __all__ = [
     "CRDNN",
     "LAS",
     "Assembled",
+    "ConformerEncoder",
     "DeepSpeech2",
     "Dense",
     "Features",

@@ -103,23 +103,37 @@ def _deltas(values: Tensor, frames: Tensor) -> Tensor:
 
 
 class SpecAugment(Part):
-    """In training, blank two bands and two stretches of each utterance, each up to that share of it."""
+    """In training, blank two bands and some `stretches` of each utterance, each up to that share of it.
 
-    def __init__(self, band_share: float, time_share: float) -> None:
+    First, the bands slide up or down by up to `warp` of their number, as in a longer or shorter throat.
+    """
+
+    def __init__(self, band_share: float, time_share: float, stretches: int = 2, warp: float = 0.0) -> None:
         super().__init__()
-        self.band_share, self.time_share = band_share, time_share
+        self.band_share, self.time_share, self.stretches, self.warp = band_share, time_share, stretches, warp
 
     def forward(self, features: Tensor, frames: Tensor) -> Tensor:
         if not self.training:
             return features
         _, steps, size = features.shape
-        in_time = self._kept(frames, steps, self.time_share)
-        in_band = self._kept(torch.full_like(frames, size), size, self.band_share)
+        if self.warp:
+            features = features @ self._warps(len(frames), size).to(features.device)
+        in_time = self._kept(frames, steps, self.time_share, self.stretches)
+        in_band = self._kept(torch.full_like(frames, size), size, self.band_share, 2)
         return features * in_time[:, :, None] * in_band[:, None, :]
 
+    def _warps(self, rows: int, size: int) -> Tensor:
+        """[rows, size, size] that interpolate. Three inner bands move, each on its own, and the outermost stay."""
+        moves = functional.pad((2 * uniform((rows, 1, 3)) - 1) * self.warp * size, (1, 1))
+        bands = torch.arange(size)
+        sources = (bands + functional.interpolate(moves, size, mode="linear", align_corners=True)).clamp(
+            0, size - 1
+        )
+        return (1 - (sources - bands[:, None]).abs()).clamp(min=0)
+
     @staticmethod
-    def _kept(extents: Tensor, size: int, share: float) -> Tensor:
-        widths, starts = uniform((2, len(extents), 2, 1), batch_dim=1).to(extents.device)
+    def _kept(extents: Tensor, size: int, share: float, count: int) -> Tensor:
+        widths, starts = uniform((2, len(extents), count, 1), batch_dim=1).to(extents.device)
         # At most 0.3 s, so that a long utterance does not lose whole words.
         widths = widths * (extents[:, None, None] * share).clamp(max=30)
         starts = starts * (extents[:, None, None] - widths)

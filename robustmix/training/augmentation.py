@@ -5,7 +5,8 @@ from pathlib import Path
 
 from speechbrain.augment.augmenter import Augmenter
 
-from robustmix.augment import Curriculum, NoiseFolder, Policy, Reverb, Talkers
+from robustmix.augment import Curriculum, NoiseFolder, Policy, Reverb, Talkers, Transform
+from robustmix.augment.clip import Maybe
 from robustmix.augment.noise import part_of
 from robustmix.decoding.tokenizer import Tokenizer
 from robustmix.errors import InputError
@@ -23,6 +24,7 @@ class Augmentation:
 
     policy: Policy
     curriculum: Curriculum
+    validation: Transform
     splicer: Splicer | None
     noises: list[Path]
     rooms: list[Path]
@@ -30,7 +32,8 @@ class Augmentation:
 
 
 def build_policy(hparams: Settings, data: Data) -> Policy:
-    methods = [] if hparams.curriculum in ("clean", "stock") else hparams.augmentations
+    unused = hparams.curriculum in ("clean", "stock") and hparams.valid_audio == "last_stage"
+    methods = [] if unused else hparams.augmentations
     sources = Talkers(data.train, data.load), hparams.noise_folder, hparams.rooms_folder
     try:
         return (hparams.policy or Policy)(*sources, methods)
@@ -56,6 +59,9 @@ def build_augmentation(hparams: Settings, data: Data, model: Transcriber) -> Aug
     curriculum = Curriculum(
         stages, policy, _epochs(hparams, data), hparams.augmented_share, hparams.train_snr_db
     )
+    validation = curriculum.at(curriculum.number_of_epochs)
+    if hparams.valid_audio == "augmented":
+        validation = Maybe(policy(hparams.train_snr_db), 1)
 
     holders = parts_of([curriculum.at(1)], (NoiseFolder, Reverb, Talkers))
     if hparams.noise_only_share:
@@ -78,7 +84,7 @@ def build_augmentation(hparams: Settings, data: Data, model: Transcriber) -> Aug
         else:
             tokens = [model.tokenizer.encode(data.target(utterance)) for utterance in data.train]
             splicer = Splicer(data.train, tokens, model.tokenizer.pieces, data.load, hparams.spliced_share)
-    return Augmentation(policy, curriculum, splicer, noises, rooms, notes)
+    return Augmentation(policy, curriculum, validation, splicer, noises, rooms, notes)
 
 
 def _epochs(hparams: Settings, data: Data) -> int:

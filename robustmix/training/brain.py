@@ -79,6 +79,7 @@ class Trainer(sb.Brain):
     ) -> None:
         self.network, self.tokenizer, self.scorer = model.network, model.tokenizer, scorer
         self.curriculum, self.splicer = augmentation.curriculum, augmentation.splicer
+        self.valid_transform = augmentation.validation
         self.epoch_counter = SharedEpochCounter(self.curriculum.number_of_epochs)
         self.history, self.annealing = History(), Annealing(hparams.lr_annealing)
         self.noise_only = None

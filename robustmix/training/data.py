@@ -15,6 +15,8 @@ LONGEST_S = 120
 
 _DECODED_FIRST_S = 5 * 3600
 """Up to this much training audio is decoded before training; of more, only the headers are checked."""
+_HELD_MB = 2048
+"""Training audio that fits in this, which is nine hours, is decoded only once."""
 
 
 @dataclass(frozen=True)
@@ -77,8 +79,9 @@ def read_data(
         one.language = (
             text.language_code(hparams.language) if hparams.language else one.language or other.language
         )
-    splits, load = training_splits(corpus, hparams.valid_share), AudioCache()
+    splits = training_splits(corpus, hparams.valid_share)
     train, valid = fraction_of(splits.train, hparams.train_fraction), splits.valid
+    load = AudioCache().holding([*train, *valid], _HELD_MB)
     test = at_most(splits.test, hparams.test_minutes and 60 * hparams.test_minutes)
     notes: list[str] = []
     checksums: list[int] = []

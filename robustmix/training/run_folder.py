@@ -65,6 +65,7 @@ def run_identity(
         "code of the network": fingerprint(users_classes(modules)),
         "teacher": data.taught_by,
         "vary_speech": describe(hparams.vary_speech) if data.crop_s else None,
+        "valid_audio": None if hparams.valid_audio == "last_stage" else hparams.valid_audio,
         "noise_only_share": hparams.noise_only_share or None,
         "init_from": None
         if isinstance(network, Pretrained)

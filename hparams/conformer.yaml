@@ -1,0 +1,92 @@
+# A Conformer with CTC, for a few hours of speech and a laptop. docs/training.md lists every key.
+seed: 1
+data_folder: null  # a corpus folder or a manifest; null is the synthetic demo corpus
+output_folder: null  # null is results/CORPUS/FILE
+
+# Targets: char, piece (SentencePiece, up to vocab_size) or phone
+tokens: piece
+vocab_size: 64
+
+# Augmentation. Without folders, noise is generated and rooms are simulated.
+curriculum: clean_then_augmented
+noise_folder: null
+rooms_folder: null
+
+# Each step applies one of its transforms. The policy gives a !name: the talkers, noise, rooms and ratio it lacks.
+train_snr_db: [-5, 25]
+policy: !name:robustmix.augment.Policy
+    talker_margin_db: 5
+    steps:
+        - !new:robustmix.augment.Step
+            optional: true  # only with --augmentations phones ...
+            probability: 0.5
+            phones: !name:robustmix.augment.OverlayPhones {tir_db: [0, 10], share: 0.2}
+        - !new:robustmix.augment.Step
+            speed: !new:robustmix.augment.Speed {factor: [0.9, 1.1]}
+        - !new:robustmix.augment.Step
+            probability: 0.05
+            vtlp: !new:robustmix.augment.VTLP {factor: [0.9, 1.1]}
+            shift: !new:robustmix.augment.SpectralShift {shift_hz: [-60, 60]}
+        - !new:robustmix.augment.Step
+            probability: 0.15
+            reverb: !name:robustmix.augment.Reverb {rt60_s: [0.2, 0.8]}
+        - !new:robustmix.augment.Step
+            probability: 0.85
+            weights: {noise: 4, babble: 2, talker: 1}
+            noise: !name:robustmix.augment.AddNoise
+            babble: !name:robustmix.augment.AddBabble
+            talker: !name:robustmix.augment.AddTalker
+        - !new:robustmix.augment.Step
+            probability: 0.1
+            channel: !new:robustmix.augment.OneOf
+                transforms:
+                    - !new:robustmix.augment.BandLimit {low_hz: [0, 300], high_hz: [3400, 8000]}
+                    - !new:robustmix.augment.Colouring {depth_db: [3, 12]}
+                    - !new:robustmix.augment.Telephone {bits: 8}
+                    - !new:robustmix.augment.Clipping {percent: [1, 10]}
+
+number_of_epochs: 28
+batch_seconds: 120
+lr: 0.004
+weight_decay: 0.1
+
+bands: 40
+normalise: utterance
+warp: 0.05
+stretches: 6
+cnn_channels: 32
+cnn_kernels: [[3, 3], [3, 3]]  # time, frequency
+cnn_strides: [[2, 1], [2, 2]]
+size: 128
+layers: 6
+inner_size: 256
+kernel_size: 15
+macaron: true
+dropout: 0.0
+intermediate_ctc: 0.3
+
+compute_features: !new:robustmix.models.Features {kind: log_mel, bands: !ref <bands>, normalise: !ref <normalise>}
+fea_augment: !new:robustmix.models.SpecAugment
+    band_share: 0.15
+    time_share: 0.03
+    stretches: !ref <stretches>
+    warp: !ref <warp>
+encoder: !name:robustmix.models.ConformerEncoder
+    cnn_channels: !ref <cnn_channels>
+    cnn_kernels: !ref <cnn_kernels>
+    cnn_strides: !ref <cnn_strides>
+    size: !ref <size>
+    layers: !ref <layers>
+    inner_size: !ref <inner_size>
+    kernel_size: !ref <kernel_size>
+    macaron: !ref <macaron>
+    dropout: !ref <dropout>
+    intermediate_ctc: !ref <intermediate_ctc>
+ctc_lin: !name:robustmix.models.ctc_head
+
+opt_class: !name:robustmix.training.Muon
+    lr: !ref <lr>
+    weight_decay: !ref <weight_decay>
+lr_annealing: !new:robustmix.training.WarmCosine {warm_up: 0.1}
+train_logger: !new:speechbrain.utils.train_logger.FileTrainLogger
+    save_file: !ref <output_folder>/train_log.txt
