@@ -1,6 +1,9 @@
+import itertools
+import math
 import sys
 
 import pytest
+import torch
 
 from robustmix import InputError
 from robustmix.decoding.ngram import NgramSearch, read_arpa
@@ -44,6 +47,26 @@ def test_only_ascii_spaces_part_words(kenlm, space, tmp_path):
     assert word in NgramSearch(read_arpa(path), PIECES).words
 
 
+@pytest.mark.parametrize("seed", range(25))
+def test_the_search_finds_what_a_sum_over_all_paths_finds(kenlm, seed, tmp_path):
+    torch.manual_seed(seed)
+    pieces, words = ["<blank>", "▁a", "b", "▁"], {"a": -1, "ab": -1.3, "b": -1.5, "abb": -1.1, "bb": -2}
+    path = arpa(tmp_path / "lm.arpa", words, {"a ab": -0.2, "<s> abb": -0.3, "b </s>": -0.1})
+    log_probs, theirs = (2 * torch.randn(5, 4)).log_softmax(1), kenlm.Model(str(path))
+    heard = {}
+    for tokens in itertools.product(range(4), repeat=5):
+        letters = "".join(pieces[token] for token, _ in itertools.groupby(tokens) if token)
+        said = " ".join(letters.replace("▁", " ").split())
+        heard[said] = heard.get(said, 0) + math.exp(log_probs[range(5), tokens].sum())
+
+    def total(said):
+        unknown = sum(word not in words for word in said.split())
+        prior = math.log(10) * (theirs.score(said) - 10 * unknown)
+        return math.log(heard[said]) + 0.7 * prior + 1.5 * len(said.split())
+
+    assert NgramSearch(read_arpa(path), pieces, 0.7, 1.5)(log_probs) == max(heard, key=total)
+
+
 def test_kenlm_loads_in_silence(kenlm, tmp_path, capfd):
     NgramSearch(read_arpa(arpa(tmp_path / "lm.arpa", {"cat": -1}, {"cat cat": -1})), PIECES)
     assert not {"Reading", "binary"} & set(capfd.readouterr().err.split())
@@ -58,8 +81,6 @@ def test_a_broken_unigram_is_refused(tmp_path):
     ("python", "said"), [((3, 12, 9), "extra: pip"), ((3, 13, 0), "on Python 3.11 or 3.12")]
 )
 def test_the_message_for_a_missing_extra_is_true_of_this_python(python, said, monkeypatch):
-    import speechbrain.decoders.ctc  # noqa: F401
-
     monkeypatch.setitem(sys.modules, "kenlm", None)
     monkeypatch.setattr(sys, "version_info", python)
     with pytest.raises(InputError, match=said):

@@ -246,7 +246,7 @@ def test_a_model_of_format_2_hears_what_it_heard():
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("precision", ["auto", "fp16", "bf16", "fp32"])
-@pytest.mark.parametrize("hparams", ["crdnn", "deepspeech2", "las"])
+@pytest.mark.parametrize("hparams", ["conformer", "crdnn", "deepspeech2", "las"])
 def test_a_gpu_learns_in_each_precision(hparams, precision, training_tones, tmp_path):
     options = (
         "--number_of_epochs 25 --batch_seconds 8 --curriculum clean --sweeps noise --noise white --snr 30"

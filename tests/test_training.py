@@ -68,11 +68,12 @@ def test_every_shipped_file_trains(hparams, tmp_path):
     assert (tmp_path / "out" / "report.html").exists()
 
 
-def test_the_three_models_as_typed_end_in_one_report(training_tones, tmp_path):
+def test_the_models_as_typed_end_in_one_report(training_tones, tmp_path):
     files = " ".join(map(str, sorted(ROOT.glob("hparams/*.yaml"))))
     options = "--number_of_epochs 1 --sweeps noise --noise white --snr 10"
     assert run(f"train {files} --data_folder {training_tones} --output_folder {tmp_path} {options}") == 0
-    assert list(pd.read_csv(tmp_path / "summary.csv").model.unique()) == ["crdnn", "deepspeech2", "las"]
+    models = pd.read_csv(tmp_path / "summary.csv").model.unique()
+    assert list(models) == ["conformer", "crdnn", "deepspeech2", "las"]
 
 
 def test_several_runs_end_in_one_report(training_tones, tmp_path):

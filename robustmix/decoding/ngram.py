@@ -1,20 +1,27 @@
-"""Decoding with a word n-gram model, through SpeechBrain's CTC searcher and its kenlm scorer."""
+"""Decoding with a word n-gram model, which kenlm reads."""
 
+import math
 import sys
 import tempfile
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from torch import Tensor
 
 from robustmix import text
-from robustmix.decoding.tokenizer import BLANK, WORD_START, Hypotheses
+from robustmix.decoding.tokenizer import WORD_START, Hypotheses
+from robustmix.decoding.word_search import best_words
 from robustmix.errors import InputError, first_line
 from robustmix.files import read_text
 
 _NEWEST_PYTHON = (3, 12)
 """That kenlm 0.3.0 compiles on."""
+_UNKNOWN = -10.0
+"""Added to the log10-probability of a word that the model lacks, as SpeechBrain's searcher does."""
 
 
 def read_arpa(path: Path) -> str:
@@ -59,11 +66,10 @@ def _lowered(scores: dict[str, float]) -> dict[str, str]:
     return {word: lower for lower, word in likeliest.items() if lower not in scores}
 
 
-def _scorer(arpa: str, words: set[str]) -> Any:
-    """The searcher would load kenlm itself, but with a banner and a progress bar."""
+def _kenlm(arpa: str) -> tuple[Any, Any]:
+    """The model, and the class of its states."""
     try:
         import kenlm
-        from speechbrain.integrations.decoders.kenlm_scorer import KenlmScorer
     except ImportError:
         where = (
             " on Python 3.11 or 3.12, where kenlm compiles" if sys.version_info[:2] > _NEWEST_PYTHON else ""
@@ -75,7 +81,7 @@ def _scorer(arpa: str, words: set[str]) -> Any:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "lm")
             path.write_text(arpa, encoding="utf-8")
-            return KenlmScorer(kenlm.Model(str(path), quiet), words)
+            return kenlm.Model(str(path), quiet), kenlm.State
     except OSError as error:
         raise InputError(f"kenlm cannot read the language model: {first_line(error)}") from None
 
@@ -84,41 +90,49 @@ class NgramSearch:
     """`weight` scales the language model's log-probability, and `bonus` is added for each word."""
 
     def __init__(self, arpa: str, pieces: Sequence[str], weight: float = 0.5, bonus: float = 1.0) -> None:
-        from speechbrain.decoders.ctc import CTCBeamSearcher
-
-        self.arpa, self._pieces = arpa, pieces
-        self.words = {word for cells in _unigrams(arpa) for word in cells[1:2]}
-        self._searcher = CTCBeamSearcher(
-            blank_index=BLANK,
-            vocab_list=list(pieces),
-            beam_size=32,
-            beam_prune_logp=-14,
-            token_prune_min_logp=-8,
-        )
-        self._searcher.lm = _scorer(arpa, self.words)
+        self.arpa, self._pieces = arpa, list(pieces)
+        self._model, self._state = _kenlm(arpa)
+        self.start = self._state()
+        self._model.BeginSentenceWrite(self.start)
+        self.words = {word: float(score) for score, word, *_ in _unigrams(arpa)}
+        self._sorted = sorted(self.words)
+        self._alone = np.array([self.words[word] for word in self._sorted])
+        self._unknown = self._model.score("<unk>", bos=False, eos=False) + _UNKNOWN
         self.set_weights(weight, bonus)
 
     def set_weights(self, weight: float, bonus: float) -> None:
-        self.weight, self.bonus = weight, bonus
-        self._searcher.lm.alpha, self._searcher.lm.beta = weight, bonus
+        self.weight, self.bonus, self._scale = weight, bonus, weight * math.log(10)
+        self.of_beginning = lru_cache(1 << 18)(self._of_beginning)
 
     def __call__(self, alternatives: Tensor | Hypotheses) -> str:
         """The best transcript among one utterance's `Network.alternatives`."""
         if isinstance(alternatives, Tensor):
-            best = self._searcher.decode_log_probs(alternatives.numpy(), len(alternatives))[0].text
+            best = best_words(alternatives.numpy(), self._pieces, self)
         else:
             spelled = (
-                ("".join(self._pieces[token] for token in tokens).replace(WORD_START, " "), score)
+                ("".join(self._pieces[token] for token in tokens).replace(WORD_START, " ").split(), score)
                 for tokens, score in alternatives
             )
-            best, _ = max(spelled, key=lambda found: found[1] + self._score(found[0].split()))
-        return text.clean(best.replace("<unk>", ""))
+            best, _ = max(spelled, key=lambda found: found[1] + self.of_sentence(found[0]))
+        return text.clean(" ".join(best).replace("<unk>", ""))
 
-    def _score(self, words: list[str]) -> float:
-        """Weighted, and with the same price for an unknown word as in the CTC search."""
-        scorer = self._searcher.lm
-        total, state = -self.bonus, scorer.get_start_state()
-        for word in [*words, "</s>"]:
-            score, state = scorer.score(state, word)
+    def of_sentence(self, words: Sequence[str]) -> float:
+        total, state = 0.0, self.start
+        for word in words:
+            score, state = self.of_word(state, word)
             total += score
-        return total
+        return total + self.of_end(state)
+
+    def of_word(self, state: Any, word: str) -> tuple[float, Any]:
+        score = self._model.BaseScore(state, word, after := self._state())
+        return self._scale * (score + _UNKNOWN * (word not in self._model)) + self.bonus, after
+
+    def of_end(self, state: Any) -> float:
+        return self._scale * self._model.BaseScore(state, "</s>", self._state())
+
+    def _of_beginning(self, letters: str) -> float:
+        """The score of the commonest word that begins so."""
+        if not letters:
+            return 0.0
+        first, stop = (bisect_left(self._sorted, bound) for bound in (letters, letters + chr(sys.maxunicode)))
+        return self._scale * float(self._alone[first:stop].max(initial=self._unknown)) + self.bonus

@@ -18,6 +18,7 @@ from robustmix.models.randomness import share_of_batch
 
 _ROW_BY_ROW = (
     nn.Linear,
+    nn.Conv2d,
     nn.LSTM,
     nn.GRU,
     nn.LSTMCell,
