@@ -45,24 +45,23 @@ policy: !name:robustmix.augment.Policy
                     - !new:robustmix.augment.Telephone {bits: 8}
                     - !new:robustmix.augment.Clipping {percent: [1, 10]}
 
-number_of_epochs: 28
-batch_seconds: 120
-lr: 0.004
-weight_decay: 0.1
+number_of_epochs: 40
+batch_seconds: 90
+lr: 0.005
+weight_decay: 0.15
 
 bands: 40
 normalise: utterance
 warp: 0.05
-stretches: 6
+stretches: 10
 cnn_channels: 32
-cnn_kernels: [[3, 3], [3, 3]]  # time, frequency
-cnn_strides: [[2, 1], [2, 2]]
+cnn_kernels: [[5, 3], [3, 3], [3, 3]]  # time, frequency
+cnn_strides: [[3, 1], [2, 2], [1, 2]]
 size: 128
 layers: 6
 inner_size: 256
-kernel_size: 15
-macaron: true
-dropout: 0.0
+kernel_size: 11
+dropout: 0.1
 intermediate_ctc: 0.3
 
 compute_features: !new:robustmix.models.Features {kind: log_mel, bands: !ref <bands>, normalise: !ref <normalise>}
@@ -79,7 +78,6 @@ encoder: !name:robustmix.models.ConformerEncoder
     layers: !ref <layers>
     inner_size: !ref <inner_size>
     kernel_size: !ref <kernel_size>
-    macaron: !ref <macaron>
     dropout: !ref <dropout>
     intermediate_ctc: !ref <intermediate_ctc>
 ctc_lin: !name:robustmix.models.ctc_head

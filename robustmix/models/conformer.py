@@ -84,21 +84,23 @@ class FeedForward(nn.Module):
 
 
 class Block(nn.Module):
-    def __init__(
-        self, size: int, heads: int, inner_size: int, kernel_size: int, dropout: float, macaron: bool
-    ) -> None:
+    def __init__(self, size: int, heads: int, inner_size: int, kernel_size: int, dropout: float) -> None:
         super().__init__()
-        self.before = FeedForward(size, inner_size) if macaron else None
-        self.after = FeedForward(size, inner_size)
+        self.before, self.after = FeedForward(size, inner_size), FeedForward(size, inner_size)
         self.attention, self.convolution = Attention(size, heads), Convolution(size, kernel_size)
         self.dropout, self.norm = Dropout(dropout), nn.LayerNorm(size)
 
     def forward(self, hidden: Tensor, sounding: Tensor, windows: Windows) -> Tensor:
-        if self.before:
-            hidden = hidden.add(self.dropout(self.before(hidden)), alpha=0.5)
-        hidden = hidden + self.dropout(self.attention(hidden, windows))
-        hidden = hidden + self.dropout(self.convolution(hidden, sounding))
-        return self.norm(hidden.add(self.dropout(self.after(hidden)), alpha=0.5))
+        hidden = self._added(hidden, self.before(hidden), 0.5)
+        hidden = self._added(hidden, self.attention(hidden, windows))
+        hidden = self._added(hidden, self.convolution(hidden, sounding))
+        return self.norm(self._added(hidden, self.after(hidden), 0.5))
+
+    def _added(self, hidden: Tensor, branch: Tensor, share: float = 1.0) -> Tensor:
+        """Dropout takes a channel from all of a row's frames. A draw for each frame costs a fifth of a CPU's time."""
+        if not (self.training and self.dropout.p):
+            return hidden.add(branch, alpha=share)
+        return hidden.addcmul(branch, self.dropout(torch.ones_like(branch[:, :1])), value=share)
 
 
 class ConformerEncoder(Part):
@@ -122,7 +124,6 @@ class ConformerEncoder(Part):
         window: int = 32,
         dropout: float = 0.0,
         intermediate_ctc: float = 0.0,
-        macaron: bool = True,
     ) -> None:
         super().__init__()
         if min(layers, heads, window) < 1 or size % heads or not kernel_size % 2:
@@ -135,7 +136,7 @@ class ConformerEncoder(Part):
         self.cnn = Convolutions(input_size, cnn_channels, cnn_kernels, cnn_strides)
         self.projection = nn.Linear(self.cnn.size, size)
         self.blocks = nn.ModuleList(
-            Block(size, heads, inner_size, kernel_size, dropout, macaron) for _ in range(layers)
+            Block(size, heads, inner_size, kernel_size, dropout) for _ in range(layers)
         )
 
     def frames(self, lengths: Tensor) -> Tensor:
