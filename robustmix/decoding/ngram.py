@@ -4,7 +4,7 @@ import math
 import sys
 import tempfile
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -102,7 +102,7 @@ class NgramSearch:
 
     def set_weights(self, weight: float, bonus: float) -> None:
         self.weight, self.bonus, self._scale = weight, bonus, weight * math.log(10)
-        self.of_beginning = lru_cache(1 << 18)(self._of_beginning)
+        self.of_beginning: Callable[[str], float] = lru_cache(1 << 18)(self._of_beginning)
 
     def __call__(self, alternatives: Tensor | Hypotheses) -> str:
         """The best transcript among one utterance's `Network.alternatives`."""

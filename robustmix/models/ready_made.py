@@ -33,7 +33,7 @@ class CRDNN(Assembled):
         front, cnn = Features(features, bands, normalise), (cnn_channels, cnn_kernels, cnn_strides)
         encoder = RecurrentEncoder(front.size, *cnn, "lstm", rnn_layers, rnn_size, dropout)
         dnn = partial(Dense, size=dnn_size, dropout=dropout)
-        super().__init__(vocab_size, front, encoder, fea_augment=SpecAugment(*masks), dnn=dnn)
+        super().__init__(vocab_size, front, encoder, fea_augment=SpecAugment(masks[0], masks[1]), dnn=dnn)
 
 
 class DeepSpeech2(Assembled):
@@ -55,7 +55,7 @@ class DeepSpeech2(Assembled):
     ) -> None:
         front, cnn = Features(features, bands, normalise), (cnn_channels, cnn_kernels, cnn_strides)
         encoder = RecurrentEncoder(front.size, *cnn, "gru", rnn_layers, rnn_size, dropout)
-        super().__init__(vocab_size, front, encoder, fea_augment=SpecAugment(*masks))
+        super().__init__(vocab_size, front, encoder, fea_augment=SpecAugment(masks[0], masks[1]))
 
 
 class LAS(Assembled):
@@ -97,4 +97,6 @@ class LAS(Assembled):
             ctc_weight=ctc_weight,
             beam_size=beam_size,
         )
-        super().__init__(vocab_size, front, listener, fea_augment=SpecAugment(*masks), speller=speller)
+        super().__init__(
+            vocab_size, front, listener, fea_augment=SpecAugment(masks[0], masks[1]), speller=speller
+        )
