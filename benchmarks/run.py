@@ -21,6 +21,7 @@ PARTS = {
     "train": ("training", "measure"),
     "sweep": ("sweeping", "measure"),
     "third_party": ("sweeping", "measure_third_party"),
+    "engines": ("engines", "measure"),
 }
 
 

@@ -68,7 +68,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "metavar": "MODULE",
         "help": "a module of yours whose classes a model folder may use",
     },
-    "--precision": {"choices": ["fp32", "bf16", "fp16"], "help": "default: the model's own"},
+    "--precision": {"choices": ["fp32", "bf16", "fp16", "int8"], "help": "default: the model's own"},
     "--unit": {"choices": ["word", "phone"], "help": "what a third-party model outputs (default: word)"},
     "--language": {
         "metavar": "CODE",

@@ -4,8 +4,8 @@ import inspect
 import sys
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from transformers.models.whisper.tokenization_whisper import LANGUAGES, TO_LANGU
 
 from robustmix.audio import Samples
 from robustmix.errors import InputError, first_line
+from robustmix.recognizers.cpu import faster
 from robustmix.recognizers.foreign import Fed, Ready, are_whole_units, own_code, pause
 from robustmix.text import language_code
 
@@ -28,7 +29,7 @@ _LOOP = 12
 _ENGLISH_WHISPER_VOCABULARY = 51864
 
 
-def ctc(name: str, network: Any, language: str | None, unit: str) -> Ready:
+def ctc(name: str, network: Any, language: str | None, unit: str, int8: bool) -> Ready:
     # Not the processor, which may ask for a language model's decoder. Only text input needs a phonemiser.
     extractor = transformers.AutoFeatureExtractor.from_pretrained(name, trust_remote_code=False)
     load = partial(
@@ -45,9 +46,9 @@ def ctc(name: str, network: Any, language: str | None, unit: str) -> Ready:
         options = {"spaces_between_special_tokens": spaced}
     # Large batches gain nothing on a CPU, where they overflow the cache.
     batch_s = 10 if network.device.type == "cpu" else 400
-    fed = _fed(
-        name, _CTC(network, extractor, tokenizer, options), extractor, batch_s, _limit_s(network, extractor)
-    )
+    # A batch may change the last bit of a float, which rounding to int8 can make a whole step.
+    transcribe = _CTC(network, extractor, tokenizer, options, int8=int8)
+    fed = _fed(name, transcribe, extractor, 0 if int8 else batch_s, _limit_s(network, extractor))
     if network.config.model_type == "lasr_ctc":
         # Its convolutions are not padded.
         fed.shortest_s = 0.2
@@ -62,7 +63,7 @@ def _declared_processors(name: str) -> list[str | None]:
     return [extractor.get("processor_class"), processor.get("processor_class")]
 
 
-def whisper(name: str, network: Any, processor: Any, language: str | None) -> Ready:
+def whisper(name: str, network: Any, processor: Any, language: str | None, int8: bool) -> Ready:
     generation, extractor = network.generation_config, processor.feature_extractor
     search = _settle_search(generation)
     generation.max_length = network.config.max_target_positions
@@ -76,9 +77,8 @@ def whisper(name: str, network: Any, processor: Any, language: str | None) -> Re
     elif language and language_code(language) != "en":
         raise InputError(f"hf:{name} knows English only, and the language is {language}")
     window_s = extractor.chunk_length
-    fed = _fed(
-        name, _Whisper(network, extractor, processor.tokenizer), extractor, 16 * window_s, None, window_s
-    )
+    transcribe = _Whisper(network, extractor, processor.tokenizer, int8=int8)
+    fed = _fed(name, transcribe, extractor, 16 * window_s, None, window_s)
     return fed, fed.details(search, code or "detected")
 
 
@@ -219,6 +219,12 @@ class _Network:
     network: Any
     extractor: Any
     tokenizer: Any
+    int8: bool = field(default=False, kw_only=True)
+
+    @cached_property
+    def _faster(self) -> Any:
+        """Made at the first transcript, as hardening loads a model for its parts alone."""
+        return faster(self.network, self.int8)
 
     def _features(self, clips: list[Samples], **options: Any) -> Any:
         rate = self.extractor.sampling_rate
@@ -233,7 +239,7 @@ class _CTC(_Network):
     options: dict[str, bool]
 
     def __call__(self, clips: list[Samples]) -> list[str]:
-        logits = self.network(**self._features(clips)).logits
+        logits = self._faster(**self._features(clips)).logits
         if logits.isnan().any():
             raise ValueError("its output is not a number: try --precision fp32")
         paths = logits.argmax(-1)
@@ -302,7 +308,7 @@ class _Whisper(_Decoder):
         long = len(clips[0]) > self.extractor.n_samples
         inputs = self._features(clips, truncation=False, padding="longest" if long else "max_length")
         timed = long or bool(getattr(self.network.generation_config, "return_timestamps", False))
-        tokens = self.network.generate(
+        tokens = self._faster.generate(
             **inputs, return_timestamps=timed, **{} if timed else self._sooner(clips)
         )
         # The prompt takes up to four places. With timestamps, Whisper itself goes on from where it stopped.

@@ -33,17 +33,20 @@ def load_huggingface(name: str, device: str, precision: str | None, language: st
         import transformers
     except ImportError:
         raise InputError("hf: models need the hf extra: pip install '.[hf]'") from None
-    from robustmix.recognizers import hf_decoding
+    from robustmix.recognizers import cpu, hf_decoding
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
+    int8 = precision == "int8"
     try:
-        network, processor, head = _load(name, precision)
+        network, processor, head = _load(name, "fp32" if int8 else precision)
+        if int8:
+            cpu.require_int8(name, network, device)
         network.to(device).eval()
         if head == "CTC":
-            recognizer, details = hf_decoding.ctc(name, network, language, unit)
+            recognizer, details = hf_decoding.ctc(name, network, language, unit, int8)
         elif network.config.model_type == "whisper":
-            recognizer, details = hf_decoding.whisper(name, network, processor, language)
+            recognizer, details = hf_decoding.whisper(name, network, processor, language, int8)
         else:
             recognizer, details = hf_decoding.generative(
                 name, network, processor, language, head in ("TDT", "RNNT")
@@ -58,7 +61,7 @@ def load_huggingface(name: str, device: str, precision: str | None, language: st
         recognizer=recognizer,
         unit=unit,
         fingerprint=digest(contents(files), details["language"]),
-        precision={dtype: short for short, dtype in DTYPES.items()}[network.dtype],
+        precision="int8" if int8 else {dtype: short for short, dtype in DTYPES.items()}[network.dtype],
         details=details,
     )
 

@@ -42,6 +42,8 @@ def load_recognizer(
             # What harden leaves is a model of transformers.
             if (folder / "config.json").is_file() and (folder / "heard.bin").is_file():
                 kind, target = "hf", str(folder)
+        if precision == "int8" and kind != "hf":
+            raise InputError(f"precision int8 is for hf: models, and {model} is not one: leave precision out")
         if kind == "py":
             loaded = function_model(imported(str(model)), target, unit)
         elif kind == "api":
