@@ -68,13 +68,15 @@ def real_data() -> Path | None:
     return next((folder for folder in (given / "data", given) if (folder / "an4").is_dir()), None)
 
 
-def seconds(work: Callable[[], object], repeats: int = 3) -> float:
+def seconds(
+    work: Callable[[], object], repeats: int = 3, clock: Callable[[], float] = time.perf_counter
+) -> float:
     """The fastest of a few runs, so that caches are warm for everyone."""
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = clock()
         work()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return min(times)
 
 

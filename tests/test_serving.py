@@ -183,6 +183,22 @@ def started(port):
     return process, process.stdout.readline().split()[-1]
 
 
+def test_a_key_in_the_servers_environment_is_demanded_and_the_clients_is_sent(monkeypatch):
+    monkeypatch.setenv(server.KEY, "secret")
+    process, url = started(0)
+    try:
+        clip = say(["aa", "iy"])
+        assert [post(url, wav(clip), h).status_code for h in ({}, {"Authorization": "Bearer s"})] == [401] * 2
+        assert httpx.get(url.replace("/v1", "/health"), trust_env=False).status_code == 200
+        with pytest.raises(InputError, match="401"):
+            robustmix.load_recognizer(f"api:any@{url}")([clip])
+        monkeypatch.setenv(remote.key_name(url), "secret")
+        assert robustmix.load_recognizer(f"api:any@{url}")([clip]) == ["aa iy"]
+    finally:
+        process.kill()
+        process.wait()
+
+
 def test_a_sweep_through_a_server_that_is_killed_midway_equals_the_direct_one(
     tones, tmp_path, monkeypatch, caplog
 ):

@@ -35,6 +35,7 @@ def load_recognizer(
     if isinstance(model, Model):
         loaded = model
     elif not isinstance(model, str | os.PathLike):
+        _refuse_int8(precision)
         loaded = function_model(model, getattr(model, "__name__", type(model).__name__), unit)
     else:
         kind, _, target = str(model).partition(":")
@@ -42,8 +43,8 @@ def load_recognizer(
             # What harden leaves is a model of transformers.
             if (folder / "config.json").is_file() and (folder / "heard.bin").is_file():
                 kind, target = "hf", str(folder)
-        if precision == "int8" and kind != "hf":
-            raise InputError(f"precision int8 is for hf: models, and {model} is not one: leave precision out")
+        if kind != "hf":
+            _refuse_int8(precision)
         if kind == "py":
             loaded = function_model(imported(str(model)), target, unit)
         elif kind == "api":
@@ -74,6 +75,11 @@ def load_recognizer(
     # A model that is given a name of its own is not pooled with other seeds of its run.
     details = {key: value for key, value in loaded.details.items() if key != "group"}
     return dataclasses.replace(loaded, name=name, details=details)
+
+
+def _refuse_int8(precision: str | None) -> None:
+    if precision == "int8":
+        raise InputError("precision int8 is for hf: models and what harden makes of them: leave it out")
 
 
 def _with_its_training(model: Model, folder: Path) -> Model:

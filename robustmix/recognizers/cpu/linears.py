@@ -7,6 +7,8 @@ from torch import Tensor, nn
 
 _LEVELS, _LARGEST_WEIGHT = 255, 63
 """Without VNNI, a processor adds two products in 16 bits, which larger weights would overflow."""
+_AT_ONCE = 1 << 17
+"""Values are rounded in parts that stay in the processor's cache."""
 
 
 def has_kernels() -> bool:
@@ -46,12 +48,18 @@ class Int8Linear(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         rows = inputs.reshape(-1, inputs.shape[-1])
-        lowest = rows.amin(1, keepdim=True)
-        step = (rows.amax(1, keepdim=True) - lowest).clamp_(min=1e-20) / _LEVELS
-        # torch converts floats to bytes faster in two steps.
-        levels = (rows - (lowest - step / 2)).div_(step).int().to(torch.uint8)
+        parts = zip(*map(_rounded, rows.split(_AT_ONCE // rows.shape[1])), strict=True)
+        levels, lowest, step = map(torch.cat, parts)
         outputs = torch.ops.onednn.qlinear_pointwise(
             levels, 1.0, 0, self.packed, self.scales, self.zeros, None, 1.0, 0, torch.float32, "none", [], ""
         )
         outputs.mul_(step).addcmul_(lowest, self.sums)
         return (outputs if self.bias is None else outputs.add_(self.bias)).view(*inputs.shape[:-1], -1)
+
+
+def _rounded(rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Bytes, and for each row the value of 0 and of a step."""
+    lowest = rows.amin(1, keepdim=True)
+    step = (rows.amax(1, keepdim=True) - lowest).clamp_(min=1e-20) / _LEVELS
+    # torch converts floats to bytes faster in two steps.
+    return (rows - (lowest - step / 2)).div_(step).short().to(torch.uint8), lowest, step

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from transformers.modeling_outputs import BaseModelOutput
@@ -17,7 +18,16 @@ def speed_up(network: Any, int8: bool) -> None:
         return BaseModelOutput(torch.cat([encode(window[None])[0] for window in input_features]))
 
     network.model.encoder.forward = clip_by_clip
-    for layer in network.model.decoder.layers:
+    decoder, ends = network.model.decoder, np.ravel(network.generation_config.eos_token_id).tolist()
+
+    def note_ends(_: Any, inputs: tuple[Tensor]) -> None:
+        """A search goes on feeding a row its end until the whole batch has ended, and ignores what comes out."""
+        ended = [token in ends for token in inputs[0][:, -1].tolist()]
+        for layer in decoder.layers:
+            layer.encoder_attn.ended = ended
+
+    decoder.embed_tokens.register_forward_pre_hook(note_ends)
+    for layer in decoder.layers:
         layer.encoder_attn = CrossAttention(layer.encoder_attn)
     if int8:
         replace_linears(network, Int8Linear)
@@ -38,6 +48,7 @@ class CrossAttention(nn.Module):
         self.to_keys = original.k_proj.weight.unflatten(0, self.heads)
         self.to_values = original.v_proj.weight.unflatten(0, self.heads).mT
         self.bias = original.v_proj.bias
+        self.ended: list[bool] = []
 
     def forward(
         self, hidden: Tensor, key_value_states: Tensor, cache: Any = None, **_: Any
@@ -47,7 +58,10 @@ class CrossAttention(nn.Module):
             cache.cross_attention_cache.update(*[hidden[:, None, :1, :1]] * 2, self.index)
         queries = self.q_proj(hidden).unflatten(2, self.heads).transpose(1, 2)
         # A row at a time, so that a batch cannot change the last bit of a float.
-        rows = [self._attend(*row) for row in zip(queries, key_value_states, strict=True)]
+        rows = [
+            row if ended else self._attend(row, encoded)
+            for row, encoded, ended in zip(queries, key_value_states, self.ended, strict=True)
+        ]
         return self.out_proj(torch.stack(rows).transpose(1, 2).flatten(2) + self.bias), None
 
     def _attend(self, queries: Tensor, encoded: Tensor) -> Tensor:
