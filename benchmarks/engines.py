@@ -1,7 +1,7 @@
 """wav2vec2 beside ONNX Runtime, and Whisper beside faster-whisper, on one thread.
 
 Every side gets the same arrays and searches greedily, in English. The sides take turns, and are timed in CPU
-seconds. Loading is not timed, nor is the peers' conversion.
+seconds. Getting ready, which is loading, any conversion and a first clip, is timed apart.
 """
 
 import time
@@ -32,6 +32,11 @@ _TURN = 8
 
 Sides = dict[tuple[str, str], Recognizer]
 """By engine and precision."""
+
+
+def _robustmix(name: str) -> Sides:
+    load = partial(load_recognizer, f"hf:{name}", device="cpu", language="en")
+    return {("robustmix", precision): load(precision=precision) for precision in ("fp32", "int8")}
 
 
 def _onnx_runtime(folder: Path) -> Sides:
@@ -119,10 +124,15 @@ def measure(files: Workloads) -> Figures:
     torch.set_num_threads(1)
     peers: dict[str, Callable[[Path], Sides]] = {WAV2VEC2: _onnx_runtime, WHISPER: _faster_whisper}
     for name, converted in peers.items():
-        load = partial(load_recognizer, f"hf:{name}", device="cpu", language="en")
-        # Nothing is warmed up, so robustmix's time includes preparing its weights.
-        sides: Sides = {("robustmix", precision): load(precision=precision) for precision in ("fp32", "int8")}
-        sides |= converted(files.folder)
+        sides: Sides = {}
+        for make in (partial(_robustmix, name), partial(converted, files.folder)):
+            start, made = time.process_time(), make()
+            for transcribe in made.values():
+                transcribe([files.utterances("short")[-1].load()])
+            print(
+                f"{next(iter(made))[0]} is ready for {name} in both precisions after {time.process_time() - start:.1f} s"
+            )
+            sides |= made
         for length, count in _COUNTS.items():
             utterances = [u for u in files.utterances(length) if u.duration_s <= 30]
             figures |= _race(

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """robustmix's speed over the fastest peer's, all measured in this one run.
 
-Needs `pip install ".[benchmark,hf]"` and sox. Real corpora are taken from ROBUSTMIX_TEST_DATA; without
+Needs `pip install ".[benchmark]"` and sox. Real corpora are taken from ROBUSTMIX_TEST_DATA; without
 it the audio is synthetic. Each of the keys mix, augment, score, train and sweep is the worst of its cases.
 """
 

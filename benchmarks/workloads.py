@@ -57,10 +57,16 @@ def make_workloads(folder: Path, data: Path | None) -> Workloads:
                 Utterance(first.id, str(path), 0, len(samples), 16_000, words, first.speaker, first.sex)
             )
         write_manifest(folder / name / "manifest.csv", copies)
-    for name, sounds in (("noise", noises), ("rooms", rooms)):
+    for name, sounds in (("noise", noises), ("rooms", list(map(_audible_part, rooms)))):
         for index, samples in enumerate(sounds):
             audio.write(folder / name / f"{index}.wav", samples)
     return Workloads(folder)
+
+
+def _audible_part(response: audio.Samples) -> audio.Samples:
+    """robustmix ends a response where it has lost 60 dB, and the peers must not be left to convolve the rest."""
+    remaining = np.cumsum(np.square(response[::-1], dtype=np.float64))[::-1]
+    return response[: np.count_nonzero(remaining > 1e-6 * remaining[0])]
 
 
 def real_data() -> Path | None:
