@@ -1,4 +1,4 @@
-"""Whisper, with the same results from less memory."""
+"""Whisper, with the same results from less work."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ def speed_up(network: Any, int8: bool) -> None:
     encode = network.model.encoder.forward
 
     def clip_by_clip(input_features: Tensor, **_: Any) -> Any:
-        """A batch of windows overflows the cache, and gains nothing."""
+        """A batch of windows overflows the cache, gains nothing, and could change how int8 rounds."""
         return BaseModelOutput(torch.cat([encode(window[None])[0] for window in input_features]))
 
     network.model.encoder.forward = clip_by_clip
@@ -29,10 +29,10 @@ def speed_up(network: Any, int8: bool) -> None:
     decoder.embed_tokens.register_forward_pre_hook(note_ends)
     for layer in decoder.layers:
         layer.encoder_attn = CrossAttention(layer.encoder_attn)
+    replace_linears(network, PackedLinear, "model.encoder")
     if int8:
-        replace_linears(network, Int8Linear)
-    else:
-        replace_linears(network, PackedLinear, "model.encoder")
+        # In the decoder's few rows, int8 saves no time and adds errors.
+        replace_linears(network.model.encoder, Int8Linear)
 
 
 class CrossAttention(nn.Module):
@@ -57,7 +57,6 @@ class CrossAttention(nn.Module):
             # A search that keeps its scores takes this cache apart by rows, and so needs some.
             cache.cross_attention_cache.update(*[hidden[:, None, :1, :1]] * 2, self.index)
         queries = self.q_proj(hidden).unflatten(2, self.heads).transpose(1, 2)
-        # A row at a time, so that a batch cannot change the last bit of a float.
         rows = [
             row if ended else self._attend(row, encoded)
             for row, encoded, ended in zip(queries, key_value_states, self.ended, strict=True)
