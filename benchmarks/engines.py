@@ -120,7 +120,7 @@ def _race(title: str, sides: Sides, utterances: Sequence[Utterance]) -> Figures:
 
 def measure(files: Workloads) -> Figures:
     warnings.simplefilter("ignore")
-    threads, figures = torch.get_num_threads(), {}
+    threads, figures = torch.get_num_threads(), dict[str, float]()
     torch.set_num_threads(1)
     peers: dict[str, Callable[[Path], Sides]] = {WAV2VEC2: _onnx_runtime, WHISPER: _faster_whisper}
     for name, converted in peers.items():
@@ -129,9 +129,8 @@ def measure(files: Workloads) -> Figures:
             start, made = time.process_time(), make()
             for transcribe in made.values():
                 transcribe([files.utterances("short")[-1].load()])
-            print(
-                f"{next(iter(made))[0]} is ready for {name} in both precisions after {time.process_time() - start:.1f} s"
-            )
+            (engine, _), *_ = made
+            print(f"{name}: {engine} is ready in both precisions after {time.process_time() - start:.1f} s")
             sides |= made
         for length, count in _COUNTS.items():
             utterances = [u for u in files.utterances(length) if u.duration_s <= 30]

@@ -1,6 +1,7 @@
 """Linear layers on oneDNN's kernels, which torch's compiler uses too."""
 
 from collections.abc import Callable
+from functools import cached_property
 
 import torch
 from torch import Tensor, nn
@@ -29,9 +30,16 @@ class PackedLinear(nn.Module):
 
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         super().__init__()
-        self.packed, self.bias = torch.ops.mkldnn._reorder_linear_weight(weight, 16), bias
+        self.weight, self.bias = weight, bias
+
+    @cached_property
+    def packed(self) -> Tensor:
+        return torch.ops.mkldnn._reorder_linear_weight(self.weight, 16)
 
     def forward(self, inputs: Tensor) -> Tensor:
+        if len(inputs) == 1:
+            # One clip would not repay the time and memory of packing.
+            return nn.functional.linear(inputs, self.weight, self.bias)
         return torch.ops.mkldnn._linear_pointwise(inputs.contiguous(), self.packed, self.bias, "none", [], "")
 
 
