@@ -17,7 +17,7 @@ import torch
 
 import robustmix
 from helpers import RATE, WORDS, loudest, make_corpus, noise, say
-from robustmix import Curve, InputError, api, audio, augment, identity
+from robustmix import Curve, InputError, audio, augment, identity, measuring
 from robustmix.alignment import phone_times
 from robustmix.identity import describe, fingerprint
 from robustmix.recognizers import Model
@@ -288,7 +288,7 @@ def inputs(tmp_path, monkeypatch):
         ], []
 
     monkeypatch.setattr(phone_times, "align", timed)
-    monkeypatch.setattr(api, "write_report", lambda folders, *_, **__: robustmix.load_results(*folders))
+    monkeypatch.setattr(measuring, "write_report", lambda folders, *_, **__: robustmix.load_results(*folders))
     monkeypatch.setattr(playing, "store_examples", lambda *_: None)
     monkeypatch.chdir(tmp_path)
     make_corpus(Path("data"), speakers=4, utterances=5)

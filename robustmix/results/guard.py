@@ -13,6 +13,7 @@ import pandas as pd
 from robustmix.errors import InputError, some
 from robustmix.files import PathLike
 from robustmix.results.analysis import CLEAN, Cell, error_counts, speakers_of
+from robustmix.results.invented import speechless_rows
 from robustmix.results.loading import Results, joined, load_results
 from robustmix.results.store import BY_CHANGE
 from robustmix.scoring.intervals import Floats, Resampler
@@ -144,8 +145,8 @@ def _measured(results: Results, model: str) -> pd.DataFrame:
     """`plain` and `capped`, summed and divided by the sum of `size`, are a condition's rates."""
     counts = results.counts[results.counts.model == model]
     found = error_counts(counts)
-    mute = counts.condition.map(lambda name: results.conditions[name]["speechless"])
-    minutes = counts.utterance.map({u.id: u.duration_s / 60 for u in results.utterances})
+    minutes = speechless_rows(results).minutes.reindex(counts.index)
+    mute = minutes.notna()
     return counts[["condition", "level_db", "utterance"]].assign(
         speaker=speakers_of(counts),
         plain=found.errors,

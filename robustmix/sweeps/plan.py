@@ -44,6 +44,10 @@ class Trial(NamedTuple):
     speechless: bool = False
 
 
+def untranscribed(utterances: Iterable[Utterance]) -> bool:
+    return not any(utterance.text or utterance.phones for utterance in utterances)
+
+
 def _versions() -> str:
     found = []
     for package in ("robustmix", "speechbrain", "torch", "numpy", "transformers"):
@@ -116,7 +120,7 @@ class Plan:
 
     @property
     def untranscribed(self) -> bool:
-        return not any(utterance.text or utterance.phones for utterance in self.utterances)
+        return untranscribed(self.utterances)
 
     @cached_property
     def talkers(self) -> list[Utterance]:
