@@ -54,6 +54,7 @@ def sweep(
     sets: int = 1,
     seed: int = 0,
     level: str = "rms",
+    quick: bool = False,
     minutes: float | None = None,
     use_transcripts: bool = True,
     by: Several[str] = (),
@@ -92,7 +93,16 @@ def sweep(
     plan = unheard(plan, loaded)
     loaded = with_enhancer(enhancer, added_back, loaded, plan, device)
     with parallel.shared_folder(Path(out)):
-        run_sweep(plan, loaded, Path(out), command, normaliser=normaliser, by=as_list(by), deadline=deadline)
+        run_sweep(
+            plan,
+            loaded,
+            Path(out),
+            command,
+            normaliser=normaliser,
+            by=as_list(by),
+            deadline=deadline,
+            quick=quick,
+        )
         return write_report([out], out, private=private)
 
 

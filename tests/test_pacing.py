@@ -7,7 +7,10 @@ from hypothesis import strategies as st
 
 import robustmix
 from helpers import RATE, loudest
+from robustmix import measuring
 from robustmix.corpus import Utterance
+from robustmix.recognizers import Model, remote
+from robustmix.results.store import KEY
 from robustmix.sweeps import pacing
 
 
@@ -63,3 +66,45 @@ def test_a_sweep_that_runs_out_of_time_reports_what_it_played_and_goes_on(
     robustmix.sweep("noise", slow, tones, tmp_path / "whole", noise="pink", snr=0)
     whole = robustmix.load_results(tmp_path / "whole")
     pd.testing.assert_frame_equal(sweep("timed", minutes=60).summary, whole.summary)
+
+
+def test_without_transcripts_a_sweep_keeps_to_its_time_and_ends_as_one_that_had_no_limit(
+    tones, tmp_path, monkeypatch
+):
+    def sweep(out, **more):
+        options = {"pairs": ["FM", "MF"], "tir": [-9, -3, 3, 9], "use_transcripts": False}
+        return robustmix.sweep("talkers", model, tones, tmp_path / out, **options, **more)
+
+    def slow(arrays):
+        clock[0] += 10 * sum(map(len, arrays)) / RATE
+        return loudest(arrays)
+
+    clock, model = [0.0], Model("slow", slow, fingerprint="its weights")
+    monkeypatch.setattr(pacing.time, "monotonic", lambda: clock[0])
+    part = sweep("timed", minutes=6)
+    assert 5 * 60 < clock[0] <= 6 * 60 and part.counts.speaker.nunique() == 5
+    assert set(pd.read_csv(tmp_path / "timed/summary.csv").part) == {"sample"}
+    assert not (tmp_path / "timed/figures/leakage.png").exists()
+
+    monkeypatch.setattr(measuring, "write_report", lambda folders, *_, **__: robustmix.load_results(*folders))
+    pd.testing.assert_frame_equal(
+        robustmix.rescore(tmp_path / "timed", tmp_path / "again").summary, part.summary
+    )
+    whole, resumed = (sweep(out).trials.sort_values(KEY, ignore_index=True) for out in ("whole", "timed"))
+    pd.testing.assert_frame_equal(resumed, whole)
+    same = part.trials.merge(whole, on=[*KEY, "reference", "hypothesis"])
+    assert len(same) == len(part.trials) and same.leaked_x.sum() < same.leaked_y.sum()
+
+
+def test_an_engine_that_fails_is_not_waited_for_past_the_deadline(tones, tmp_path, monkeypatch):
+    httpx = pytest.importorskip("httpx")
+    answers = iter([httpx.Response(200, json={"text": "aa"})] * 12)
+    monkeypatch.setattr(httpx.Client, "post", lambda *_, **__: next(answers, httpx.Response(503)))
+    monkeypatch.setattr(measuring, "write_report", lambda folders, *_, **__: robustmix.load_results(*folders))
+    monkeypatch.setattr(pacing, "GRACE_S", 1)
+    monkeypatch.setattr(remote, "PATIENCE_S", 20)
+    monkeypatch.setattr(pacing.Pace, "allows", lambda *_: True)
+    results = robustmix.sweep(
+        "noise", "api:engine@http://127.0.0.1:1/v1", tones, tmp_path, noise="white", snr=0, minutes=0.001
+    )
+    assert results.is_sample and results.trials.output.tolist() == ["aa"] * 12

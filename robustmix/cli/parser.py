@@ -57,6 +57,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "metavar": "NAME",
         "help": "the new model and the old, where folders hold several",
     },
+    "--quick": {"action": "store_true", "help": "play about a tenth, around each curve's 50%% error"},
     "--minutes": {"type": float, "metavar": "N", "help": "stop then, with a report on what has been played"},
     "--host": {"help": "default: 127.0.0.1; any other machine needs the key in ROBUSTMIX_SERVE_KEY"},
     "--port": {"type": int, "metavar": "N", "help": "default: 8000"},
@@ -134,7 +135,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--rooms", metavar="DIR", help="impulse responses (default: simulated)")
 
     options = f"{_CURVES} {_CORPUS} --normaliser --names {_RUNNING} --unit --private"
-    options += " --minutes --use_transcripts --by --enhancer --added_back"
+    options += " --quick --minutes --use_transcripts --by --enhancer --added_back"
     parser = _command(commands, "sweep", "measure models", "sweep", options)
     parser.add_argument("kind", metavar="CONDITIONS", help=f"{_CONDITIONS}; see also {_PHONES} --help")
     parser.add_argument("models", nargs="+", metavar="MODEL", help=_MODEL)

@@ -27,7 +27,9 @@ def slices(breakdown: Breakdown, private: bool) -> pd.DataFrame:
 
 
 def worst_groups(breakdown: Breakdown, private: bool) -> list[str]:
-    """A sentence for each model, the clearest gap first."""
+    """A sentence for each model, the clearest gap first. A quick sweep gives groups different levels, and has none."""
+    if breakdown.analysis.is_quick:
+        return []
     found = filter(None, map(breakdown.worst, breakdown.analysis.models))
     sentences = []
     for value, gap, sure in sorted(found, key=lambda worst: -worst[1].clarity):
@@ -45,13 +47,13 @@ def group_section(breakdown: Breakdown, private: bool) -> Section:
     models = [model for model in analysis.models if analysis.has(model, CLEAN)]
     columns, order = {}, list(aliases)
     for model in reversed(models):
-        for clean in (False, True):
+        for clean in (True,) if analysis.is_quick else (False, True):
             plain, capped = (breakdown.rates(model, clean, capped) for capped in (False, True))
             columns[f"{model}, {'clean' if clean else 'damaged'}"] = {
                 value: wording.beside(interval(tally.rate), interval(capped[value].rate))
                 for value, tally in plain.items()
             }
-            if not clean:
+            if not clean or analysis.is_quick:
                 order.sort(key=lambda value: -capped[value].rate.value if value in capped else 0)
     names = list(columns)[::-1]
     rows = [
@@ -70,6 +72,8 @@ def group_section(breakdown: Breakdown, private: bool) -> Section:
         "100%, among those with three speakers if there are two such. Groups differ in who speaks and what is said "
         "too, so a gap need not be the column's doing. slices.csv has every condition."
     )
+    if analysis.is_quick:
+        text = "A quick sweep gives groups different levels, so none is named the worst. slices.csv has each level."
     table = Table(
         f"{wording.rate_name(analysis)} (%) by {which}",
         header,
@@ -87,7 +91,10 @@ def speaker_tables(speakers: Breakdown, private: bool) -> list[Table]:
         clean = speakers.rates(model, clean=True)
         worst = sorted(clean, key=lambda name: -clean[name].errors.sum() / max(clean[name].lengths.sum(), 1))
         found = speakers.by_curve(model, worst[:_SHOWN])
-        curves = [curve for curve in (CLEAN[0], *analysis.curves()) if analysis.levels(model, curve)]
+        curves = [
+            CLEAN[0],
+            *(c for c in analysis.curves() if analysis.levels(model, c) and not analysis.is_quick),
+        ]
         rows = [
             [
                 f"speaker {rank}" if private and name != UNLABELLED else name[:24],
@@ -98,7 +105,8 @@ def speaker_tables(speakers: Breakdown, private: bool) -> list[Table]:
         ]
         measure = wording.measure(analysis, model)
         which = f"the worst {_SHOWN} speakers" if len(worst) > _SHOWN else "speaker"
-        title = f"{measure.short} (%) by {which}, mean of each curve's levels: {model}"
+        means = ", mean of each curve's levels" * (not analysis.is_quick)
+        title = f"{measure.short} (%) by {which}{means}: {model}"
         header = [
             "Speaker",
             "Utterances",

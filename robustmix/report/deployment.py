@@ -26,7 +26,9 @@ def _a_minute(invented: pd.DataFrame, cell: Cell, models: Sequence[str]) -> list
 
 
 def scorecards(results: Results, analysis: Analysis, invented: pd.DataFrame) -> list[Table]:
-    """A column for each model that has all of a scorecard's conditions."""
+    """A column for each model that has all of a scorecard's conditions. A quick sweep's would compare with none."""
+    if analysis.is_quick:
+        return []
     tables = []
     for name in dict.fromkeys(filter(None, (facts.scorecard for facts in analysis.facts.values()))):
         curves = [curve for curve, facts in analysis.facts.items() if facts.scorecard == name]
@@ -68,7 +70,7 @@ def scorecards(results: Results, analysis: Analysis, invented: pd.DataFrame) -> 
 
 def _mean(analysis: Analysis, model: str, cells: Sequence[Cell]) -> Estimate:
     statistic = np.mean([analysis.error(model, curve, [x]) for curve, x in cells], axis=0)
-    return analysis.resampler(model, cells[0][0]).rate(statistic)
+    return analysis.resampler(model, cells[0][0], [cells[0][1]]).rate(statistic)
 
 
 def scorecard_section(tables: list[Table]) -> Section:
@@ -145,9 +147,8 @@ def enhancer_verdicts(analysis: Analysis, contrasts: Sequence[Contrast]) -> dict
         mean, verdict = float(np.mean(damaged or [0])), f"{model} {', and '.join(parts) or unknown}."
         if analysis.models[model].get(BY_CHANGE) and own[0].condition == CLEAN[0]:
             verdict += f" On the clean audio it changes {number(own[0].difference.value)}% of the output."
-        verdict += f" Its mean over all the damaged conditions is {number(mean, True)} points." * bool(
-            damaged
-        )
+        if damaged and not analysis.is_quick:
+            verdict += f" Its mean over all the damaged conditions is {number(mean, True)} points."
         verdicts[model] = mean, verdict
     return {model: verdict for model, (_, verdict) in sorted(verdicts.items(), key=lambda item: item[1])}
 
@@ -192,6 +193,8 @@ def speed_section(results: Results, analysis: Analysis) -> Section:
     name = wording.rate_name(analysis)
     rows = [[m, _speed(results, m), wording.rate(analysis, m, CLEAN), damaged(m)] for m in models]
     header = ["Model", "Times real time", f"Clean {name} (%)", f"Mean {name} in the other conditions (%)"]
+    if analysis.is_quick:
+        header, rows = header[:-1], [row[:-1] for row in rows]
     machines = "; ".join(dict.fromkeys(about["machine"] for about in results.about if "machine" in about))
     text = (
         f"Seconds of audio for each second in the model, as the sweep ran ({machines}). Other work on the machine "

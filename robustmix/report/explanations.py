@@ -9,13 +9,13 @@ from robustmix.report.figures import Line, Panel
 from robustmix.report.wording import rate_name, with_capped
 from robustmix.results.analysis import CLEAN, Analysis
 from robustmix.results.contrasts import between_models, beyond_chance
-from robustmix.results.store import EDITS
+from robustmix.results.store import EDITS, PARTLY_HEARD
 
 _NOISY_DB = (20.0, 10.0, 5.0, 0.0)
 """The SNRs over which the robustness study's gain is averaged."""
 
 
-def one_number_section(analysis: Analysis) -> Section:
+def half_error_table(analysis: Analysis) -> Table:
     def cell(model: str, condition: str) -> str:
         levels = analysis.levels(model, condition)
         write = partial(crossed, levels=levels)
@@ -24,9 +24,13 @@ def one_number_section(analysis: Analysis) -> Section:
         )
 
     conditions = analysis.ratio_curves()
-    if not conditions:
-        return Section("One number")
     rows = [[model, *(cell(model, condition) for condition in conditions)] for model in analysis.models]
+    return Table(f"Level of 50% {wording.fault(analysis)} (dB)", ["Model", *conditions], rows, main=True)
+
+
+def one_number_section(analysis: Analysis) -> Section:
+    if not (conditions := analysis.ratio_curves()):
+        return Section("One number")
     text = (
         f"The level at which {rate_name(analysis)} reaches 50%; lower is more robust. It is read from a straight "
         "line between the two nearest levels, and never extrapolated."
@@ -38,8 +42,7 @@ def one_number_section(analysis: Analysis) -> Section:
             f" The models were swept at different levels of {', '.join(uneven)}, which moves this number: compare "
             "them by their advantage, which is read on the levels that they share."
         )
-    title = f"Level of 50% {wording.fault(analysis)} (dB)"
-    return Section("One number", [text, Table(title, ["Model", *conditions], rows, main=True)])
+    return Section("One number", [text, half_error_table(analysis)])
 
 
 def mean_error_table(analysis: Analysis, title: str) -> Table:
@@ -111,6 +114,10 @@ def leakage_section(analysis: Analysis) -> Section:
     pairs = analysis.talker_curves()
     if not pairs:
         return Section("Leakage")
+    if any(facts.get(PARTLY_HEARD) for facts in analysis.models.values()):
+        return Section(
+            "Leakage", ["It needs the other talkers' words, and time ran out before all were heard."]
+        )
     alone = len(analysis.models) == 1 and len({analysis.facts[pair].axis for pair in pairs}) == 1
 
     def line(model: str, pair: str) -> Line:
@@ -129,10 +136,11 @@ def leakage_section(analysis: Analysis) -> Section:
     ]
     caption = (
         f"The share of the output that is the interferer's {wording.tokens(analysis)}, above the share that matches "
-        "speech which was not played."
+        f"speech which was not played. {figures.BANDS}"
     )
     blocks: list[Block] = [Plot("leakage", figures.curves(panels, from_zero=False), caption)]
-    if ratios := [pair for pair in pairs if analysis.facts[pair].ratio]:
+    # A quick sweep has not looked for the takeover.
+    if ratios := [pair for pair in pairs if analysis.facts[pair].ratio and not analysis.is_quick]:
         rows = [[model, *(_takeover(analysis, model, pair) for pair in ratios)] for model in analysis.models]
         title = "TIR (dB) at which the output follows the interferer more than the target"
         blocks.append(Table(title, ["Model", *ratios], rows, name="takeover"))

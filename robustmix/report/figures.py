@@ -30,6 +30,10 @@ COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#3
 _GREY = "#555555"
 _MARKERS = "o^sDvPX*<>p"
 _BANDS_UP_TO = 4
+BANDS = (
+    f"Bands are 95% intervals. So that the lines stay readable, a panel of over {_BANDS_UP_TO} lines has none, and a "
+    "band that would fill half of its panel is left out."
+)
 _HIGHEST_PERCENT = 150
 """Beyond this a rate comes from runaway outputs, and would flatten every other line."""
 

@@ -20,7 +20,8 @@ def lines(results: Results, analysis: Analysis, others: Sequence[str]) -> list[s
     models = [model for model in analysis.measured(CLEAN[0]) if BARE not in analysis.models[model]]
     if not models:
         return list(filter(None, others))[:_LINES]
-    found = [_what(results, analysis, models), _clean(analysis, models), _hardest(analysis, models)]
+    levels = _halves if analysis.is_quick and analysis.ratio_curves() else _hardest
+    found = [_what(results, analysis, models), _clean(analysis, models), levels(analysis, models)]
     found, rest = list(filter(None, [*found, _better(analysis)])), list(filter(None, others))
     room = _LINES - len(found)
     return [*found, *rest[: room - 1], *filter(None, [" ".join(rest[room - 1 : room + 1])])]
@@ -33,7 +34,9 @@ def _what(results: Results, analysis: Analysis, models: Sequence[str]) -> str:
     who = "" if UNLABELLED in analysis.speakers else f" by {counted(len(analysis.speakers), 'speaker')}"
     measures = " ".join(dict.fromkeys(wording.measure(analysis, model).explained for model in models))
     heard = f"{counted(len(played), 'utterance')}{who}, {minutes:,.{minutes < 10:d}f} minutes of {speech}"
-    return f"{counted(len(models), 'model')} heard {heard}. {measures}"
+    heard += ", each in a few of the conditions" * analysis.is_quick
+    pairs = wording.pairs(analysis, analysis.curves())
+    return f"{counted(len(models), 'model')} heard {heard}. {measures} {pairs}".rstrip()
 
 
 def _each(analysis: Analysis, models: Sequence[str], cell: Cell) -> str:
@@ -73,6 +76,17 @@ def _hardest(analysis: Analysis, models: Sequence[str]) -> str:
     return f"{which} {wording.condition(analysis, cell)}, where the {name} is {rates}."
 
 
+def _halves(analysis: Analysis, models: Sequence[str]) -> str:
+    """What a quick sweep has looked for. It has not played the hardest levels."""
+    found = [
+        f"{wording.half(analysis, models[0], c)} in {c}"
+        for c in analysis.ratio_curves()
+        if analysis.levels(models[0], c)
+    ]
+    whose = f" for {models[0]}" * (len(models) > 1)
+    return f"The level of 50% {wording.fault(analysis)}{whose} is {', '.join(found)}." * bool(found)
+
+
 def _better(analysis: Analysis) -> str:
     contrasts = between_models(analysis)
     sure = [c for c in beyond_chance(contrasts) if BARE not in analysis.models[c.model]]
@@ -108,7 +122,8 @@ def picture(analysis: Analysis) -> Plot | None:
     spans = [(CLEAN[0], [CLEAN[1]])] * (not wording.by_own_output(analysis))
     apart = sum(map(len, grids.values())) <= 16
     for curve, levels in grids.items():
-        spans += [(curve, [x]) for x in reversed(levels)] if apart else [(curve, levels)] * bool(levels)
+        each = apart or (analysis.is_quick and analysis.facts[curve].ratio)
+        spans += [(curve, [x]) for x in reversed(levels)] if each else [(curve, levels)] * bool(levels)
     rows = {
         wording.over(analysis, curve, levels): [
             analysis.capped.error(model, curve, levels)[0] if analysis.levels(model, curve) else math.nan
@@ -117,6 +132,7 @@ def picture(analysis: Analysis) -> Plot | None:
         for curve, levels in spans
     }
     caption = (
-        f"{wording.rate_name(analysis)} in percent, with each utterance capped at 100%. Darker is worse."
-    )
+        f"{wording.rate_name(analysis)} in percent, with each utterance capped at 100%. Darker is worse. "
+        + wording.pairs(analysis, list(grids))
+    ).rstrip()
     return Plot("overview", figures.heat(rows, models), caption) if rows else None

@@ -70,7 +70,7 @@ def write_report(results: Results, folder: Path, private: bool = False) -> Repor
     runs = Analysis(results.counts, results.models, results.conditions)
     analysis = seeds_pooled(results, runs)
     privacy = Privacy(results) if private else None
-    files = _tables(runs, analysis, "") | _tables(runs.capped, analysis.capped, "capped/")
+    frames = _tables(runs, analysis, "") | _tables(runs.capped, analysis.capped, "capped/")
     cautions = summary.cautions(results, analysis, privacy)
     verdicts, phones = findings.leading(analysis), summary.phone_sentences(results)
     columns = results.by if analysis.models else []
@@ -82,10 +82,14 @@ def write_report(results: Results, folder: Path, private: bool = False) -> Repor
     )
     made_up, enhanced = invented(results), deployment.enhancements(analysis)
     confused, words = (pd.DataFrame(), {}) if private else confusions(results)
-    frames = {"invented": made_up, "confusions": confused}
+    frames |= {"invented": made_up, "confusions": confused}
     if slices:
         frames["slices"] = pd.concat([breakdowns.slices(breakdown, private) for breakdown in slices])
-    files |= _frames(frames, "")
+    files: Files = {
+        f"{name}.csv": partial(_write_frame, frame=results.marked(frame))
+        for name, frame in frames.items()
+        if len(frame)
+    }
     further = [
         *list(deployment.enhancer_verdicts(analysis, enhanced).values())[:1],
         *(line for group in groups for line in breakdowns.worst_groups(group, private)[:1]),
@@ -144,26 +148,20 @@ def write_report(results: Results, folder: Path, private: bool = False) -> Repor
     )
     replace_report(folder, files | {"report.html": partial(write_text, text=page)})
     shown = [*map(summary.as_text, scorecards)] or [summary.terminal_table(analysis)]
+    if analysis.is_quick and analysis.ratio_curves():
+        shown.append(summary.as_text(explanations.half_error_table(analysis)))
     shown += [*verdicts, *further, *cautions]
     return Report(folder / "report.html", "\n".join(line for line in shown if line))
 
 
-def _tables(runs: Analysis, pooled: Analysis, prefix: str) -> Files:
+def _tables(runs: Analysis, pooled: Analysis, prefix: str) -> dict[str, pd.DataFrame]:
     frames = {
         "summary": runs.summary(),
         "differences": pooled.differences(),
         "thresholds": pooled.thresholds(),
         "sex_gap": sex_gaps(pooled),
     }
-    return _frames(frames, prefix)
-
-
-def _frames(frames: dict[str, pd.DataFrame], prefix: str) -> Files:
-    return {
-        f"{prefix}{name}.csv": partial(_write_frame, frame=frame)
-        for name, frame in frames.items()
-        if len(frame)
-    }
+    return {prefix + name: frame for name, frame in frames.items()}
 
 
 def _write_frame(path: Path, frame: pd.DataFrame) -> None:

@@ -4,7 +4,7 @@ import math
 from functools import partial
 
 from robustmix.report import wording
-from robustmix.report.blocks import Table, crossed, interval, level, number
+from robustmix.report.blocks import Table, interval, level, number
 from robustmix.report.phone_pairs import correlation
 from robustmix.report.privacy import Privacy
 from robustmix.report.wording import counted, percent, with_capped
@@ -53,7 +53,9 @@ def cautions(results: Results, analysis: Analysis, privacy: Privacy | None) -> l
 def _on_speakers(analysis: Analysis) -> list[str]:
     cells = {cell[0]: (model, cell) for model in analysis.models for cell in analysis.cells(model)}
     without = [
-        name for name, (model, _) in cells.items() if not analysis.resampler(model, name).gives_intervals
+        name
+        for name, (model, _) in cells.items()
+        if not analysis.resampler(model, name, analysis.levels(model, name)).gives_intervals
     ]
     speakers, found = len(analysis.speakers), []
     if UNLABELLED in analysis.speakers:
@@ -155,13 +157,7 @@ def _percent_interval(estimate: Estimate) -> str:
 def _half(analysis: Analysis, model: str, noise: str) -> str:
     if not any(math.isfinite(a.half_error_level(model, noise).value) for a in (analysis, analysis.capped)):
         return ""
-    levels = analysis.levels(model, noise)
-
-    def decibels(estimate: Estimate) -> str:
-        return f"{crossed(Estimate.around(estimate.value, math.nan), levels)} dB"
-
-    half = with_capped(analysis, Analysis.half_error_level, model, noise, write=decibels)
-    return f", and the level of 50% {wording.fault(analysis)} is {half}"
+    return f", and the level of 50% {wording.fault(analysis)} is {wording.half(analysis, model, noise)}"
 
 
 def terminal_table(analysis: Analysis) -> str:

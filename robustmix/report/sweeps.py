@@ -39,11 +39,10 @@ def family_section(analysis: Analysis, family: str) -> Section:
             if lines := [line(model, c, unit) for c in group for model in _measured(analysis, c, unit)]:
                 title, y_label = "" if together else group[0], f"{rate_name(analysis, unit)} (%)"
                 panels.append(Panel(title, analysis.facts[group[0]].axis, y_label, lines))
+    dashes = "Dashed lines are the clean rate of a curve's own targets."
     caption = (
-        "Dashed lines are the clean rate of a curve's own targets; bands, where shown, are 95% intervals."
+        f"{wording.pairs(analysis, conditions)} {dashes} {figures.BANDS} The table has them all.".lstrip()
     )
-    if any(curve.sex and curve.talker_sex for curve in facts):
-        caption = f"FM is a female target with a male interferer. {caption}"
     columns = 2 if all(curve.ratio for curve in facts) or len(panels) in (2, 4) else 3
     blocks: list[Block] = (
         [Plot(figure_name(family), figures.curves(panels, columns), caption)] if panels else []

@@ -1,10 +1,11 @@
 """What rates and conditions are called, and how a rate is written beside its capped form."""
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from robustmix.report.blocks import interval, level, number
+from robustmix.report.blocks import crossed, interval, level, number
 from robustmix.results.analysis import Analysis, Cell
 from robustmix.results.contrasts import Contrast
 from robustmix.results.curve_facts import CurveFacts
@@ -74,6 +75,16 @@ def by_own_output(analysis: Analysis) -> bool:
     return any(facts.get(BY_CHANGE) == OWN for facts in analysis.models.values())
 
 
+def pairs(analysis: Analysis, curves: Sequence[str]) -> str:
+    """What names such as FM mean, if there are any among `curves`."""
+    names = [name for name in curves if name == analysis.facts[name].sex + analysis.facts[name].talker_sex]
+    if not (names := [name for name in names if len(name) == 2]):
+        return ""
+    example = max(names, key=lambda name: name[0] != name[1])
+    target, other = ("female" if sex == "F" else "male" for sex in example)
+    return f"{example} is a {target} target with a {other} second talker{', and so on' * (len(names) > 1)}."
+
+
 def condition(analysis: Analysis, cell: tuple[str, *tuple[float, ...]]) -> str:
     """A curve at one or more levels, as in "babble at 0, 5 dB"."""
     name, *levels = cell
@@ -92,10 +103,11 @@ def _levels(facts: CurveFacts, levels: Sequence[float], between: str) -> str:
 
 
 def over(analysis: Analysis, curve: str, levels: Sequence[float]) -> str:
-    """As in "babble, mean of −10 to 40 dB"."""
+    """As in "babble, mean of −10 to 40 dB". A quick sweep may lack some of a range, so it names each level."""
     if len(levels) == 1:
         return condition(analysis, (curve, levels[0]))
-    return f"{curve}, mean of {_levels(analysis.facts[curve], [levels[0], levels[-1]], ' to ')}"
+    named, between = (levels, ", ") if analysis.is_quick else ([levels[0], levels[-1]], " to ")
+    return f"{curve}, mean of {_levels(analysis.facts[curve], named, between)}"
 
 
 def span(analysis: Analysis, contrast: Contrast) -> str:
@@ -126,6 +138,15 @@ def with_capped(
 def rate(analysis: Analysis, model: str, cell: Cell, unit: str = "word") -> str:
     """A table's cell."""
     return with_capped(analysis, Analysis.rate, model, cell, unit) if analysis.has(model, cell) else "–"
+
+
+def half(analysis: Analysis, model: str, curve: str) -> str:
+    """The level of 50% error, without its interval."""
+
+    def decibels(estimate: Estimate) -> str:
+        return f"{crossed(Estimate.around(estimate.value, math.nan), analysis.levels(model, curve))} dB"
+
+    return with_capped(analysis, Analysis.half_error_level, model, curve, write=decibels)
 
 
 def signed(estimate: Estimate) -> str:

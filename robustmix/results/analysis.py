@@ -12,17 +12,16 @@ import pandas as pd
 
 from robustmix.recognizers.model import BARE
 from robustmix.results.curve_facts import CurveFacts
-from robustmix.results.store import BY_CHANGE, COUNTS, EDITS, OWN
+from robustmix.results.parts import Cell
+from robustmix.results.store import BY_CHANGE, COUNTS, EDITS, OWN, is_quick
 from robustmix.scoring.intervals import Estimate, Floats, Resampler, crossing, crossing_interval
-
-Cell = tuple[str, float]
 
 CLEAN = ("clean", math.inf)
 SEXES = ("F", "M")
 UNLABELLED = "(no label)"
 """The one speaker that stands for all utterances without one, since they may all be the same voice."""
 
-_HALF = 50
+HALF = 50
 _LEAK_DEVIATIONS = 2.5
 
 
@@ -76,7 +75,7 @@ class Analysis:
         self.facts = {name: CurveFacts.from_stored(name, stored) for name, stored in conditions.items()}
         if mute := [name for name, facts in self.facts.items() if facts.speechless]:
             counts = counts[~counts.condition.isin(mute)]
-        self.counts, self._capped = counts, False
+        self.counts, self._capped, self.is_quick = counts, False, is_quick(models)
         self._cells: dict[tuple[str, Cell], pd.DataFrame] = {}
         self._levels: dict[tuple[str, str], list[float]] = defaultdict(list)
         totals = _totals(counts)
@@ -89,6 +88,22 @@ class Analysis:
             for cell, part in parts.items():
                 self._cells[model, cell] = part.groupby(level=3).sum()
                 self._levels[model, cell[0]].append(cell[1])
+        self._align()
+        self._resamplers = {
+            (*place, prefix): Resampler(rows[f"{prefix}length"])
+            for place, rows in self._cells.items()
+            for prefix in ("", "char_")
+        }
+
+    def _align(self) -> None:
+        """A quick sweep's levels differ in their speakers. Statistics can be combined only if each has a row in all."""
+        mixed = {place: self.facts[place[1][0]].sex for place in self._cells if place[1][1] < math.inf}
+        everyone = defaultdict[str, set[str]](set)
+        for place, sex in mixed.items():
+            everyone[sex].update(self._cells[place].index)
+        for place, sex in mixed.items():
+            if len(self._cells[place]) < len(everyone[sex]):
+                self._cells[place] = self._cells[place].reindex(sorted(everyone[sex]), fill_value=0)
 
     @cached_property
     def capped(self) -> Self:
@@ -155,9 +170,10 @@ class Analysis:
     def total(self, model: str, condition: str, levels: Sequence[float], column: str) -> int:
         return sum(int(self.by_speaker(model, (condition, x))[column].sum()) for x in levels)
 
-    def resampler(self, model: str, condition: str, unit: str = "word") -> Resampler:
-        rows = self.by_speaker(model, (condition, self.levels(model, condition)[0]))
-        return Resampler(rows[f"{_prefix(unit)}length"])
+    def resampler(self, model: str, condition: str, levels: Sequence[float], unit: str = "word") -> Resampler:
+        """For a statistic of these levels. Where their utterances differ, the one with the fewest speakers decides."""
+        found = (self._resamplers[model, (condition, x), _prefix(unit)] for x in levels)
+        return min(found, key=lambda resampler: resampler.speakers)
 
     def _errors(self, model: str, cell: Cell, unit: str) -> Floats:
         rows, prefix = self.by_speaker(model, cell), _prefix(unit)
@@ -165,11 +181,14 @@ class Analysis:
 
     def error(self, model: str, condition: str, levels: Sequence[float], unit: str = "word") -> Floats:
         """The error rate in percent, averaged over `levels`."""
-        errors = np.mean([self._errors(model, (condition, x), unit) for x in levels], axis=0)
-        return self.resampler(model, condition, unit).rates(errors)
+        rates = [
+            self.resampler(model, condition, [x], unit).rates(self._errors(model, (condition, x), unit))
+            for x in levels
+        ]
+        return np.mean(rates, axis=0)
 
     def mean_rate(self, model: str, condition: str, levels: Sequence[float], unit: str = "word") -> Estimate:
-        rate = self.resampler(model, condition, unit).rate(self.error(model, condition, levels, unit))
+        rate = self.resampler(model, condition, levels, unit).rate(self.error(model, condition, levels, unit))
         return rate._replace(high=100.0) if self._capped and rate.high > 100 else rate
 
     def rate(self, model: str, cell: Cell, unit: str = "word") -> Estimate:
@@ -196,12 +215,12 @@ class Analysis:
     ) -> Estimate:
         """In points, on the same mixtures."""
         gap = self.error(model, condition, levels, unit) - self.error(baseline, condition, levels, unit)
-        return self.resampler(model, condition, unit).difference(gap)
+        return self.resampler(model, condition, levels, unit).difference(gap)
 
     def half_error_level(self, model: str, condition: str) -> Estimate:
         """The level in dB at which the error rate reaches 50%."""
         levels = self.levels(model, condition)
-        return crossing_interval(levels, [self.rate(model, (condition, x)) for x in levels], _HALF)
+        return crossing_interval(levels, [self.rate(model, (condition, x)) for x in levels], HALF)
 
     def advantage(self, model: str, baseline: str, condition: str) -> Estimate:
         """How many dB lower `model` can go before half is wrong.
@@ -210,12 +229,12 @@ class Analysis:
         """
         levels = self.shared_levels([model, baseline], condition)
         ours, theirs = (
-            crossing(levels, np.array([self.error(m, condition, [x]) for x in levels]), _HALF)
+            crossing(levels, np.array([self.error(m, condition, [x]) for x in levels]), HALF)
             for m in (model, baseline)
         )
         with np.errstate(invalid="ignore"):
             gap = theirs - ours
-        margin = self.resampler(model, condition).margin(gap, percent=False)
+        margin = self.resampler(model, condition, levels).margin(gap, percent=False)
         return Estimate.around(gap[0] if math.isfinite(gap[0]) else math.nan, margin)
 
     def leakage(self, model: str, cell: Cell) -> Estimate:
@@ -226,9 +245,9 @@ class Analysis:
 
     def takeover_level(self, model: str, pair: str) -> Estimate:
         """The TIR at which the output starts to hold more of the interferer's words than of the target's."""
-        levels, resampler = self.levels(model, pair), self.resampler(model, pair)
-        leads = []
-        for rows in (self.by_speaker(model, (pair, x)) for x in levels):
+        levels, leads = self.levels(model, pair), []
+        for x in levels:
+            rows, resampler = self.by_speaker(model, (pair, x)), self.resampler(model, pair, [x])
             lead = resampler.difference(resampler.rates(rows.leaked - rows.followed))
             # Output that follows neither talker is a tie by chance, not a takeover.
             if rows.leaked.sum() <= _LEAK_DEVIATIONS * math.sqrt(rows.leaked_squared.sum()):

@@ -59,7 +59,7 @@ def paired(
     analysis: Analysis, model: str, baseline: str, condition: str, levels: Sequence[float]
 ) -> Contrast:
     ours, theirs = (analysis.error(name, condition, levels) for name in (model, baseline))
-    samples = [(analysis.resampler(model, condition), ours - theirs)]
+    samples = [(analysis.resampler(model, condition, levels), ours - theirs)]
     return Contrast(model, baseline, condition, levels, (ours[0], theirs[0]), samples)
 
 
@@ -81,7 +81,10 @@ def between_sexes(
     def gap(condition: str, levels: list[float], sides: Sequence[Sequence[str]]) -> Contrast:
         samples = [
             (
-                analysis.resampler(model, curves[0], unit),
+                min(
+                    (analysis.resampler(model, curve, levels, unit) for curve in curves),
+                    key=lambda r: r.speakers,
+                ),
                 np.mean([analysis.error(model, curve, levels, unit) for curve in curves], axis=0),
             )
             for curves in sides
@@ -111,11 +114,13 @@ def _mirrored(analysis: Analysis, model: str, family: str) -> tuple[list[str], l
 
 
 def sex_gaps(analysis: Analysis) -> pd.DataFrame:
-    """What sex_gap.csv holds. A mean over several levels has no level."""
+    """What sex_gap.csv holds. A mean over several levels has no level, so a quick sweep's is left out."""
     rows = []
     for model in analysis.models:
         for unit in analysis.units(model):
             for gap in between_sexes(analysis, model, unit, by_level=True):
+                if analysis.is_quick and len(gap.levels) > 1:
+                    continue
                 cell = shown((gap.condition, gap.levels[0] if len(gap.levels) == 1 else math.nan))
                 rows.append((model, *cell, analysis.label(model, unit), *gap.rates, *gap.difference))
     columns = ["model", "condition", "level_db", "unit", "female", "male", "difference", "low", "high"]

@@ -84,6 +84,10 @@ def check(
     if len(models) > 1 + bool(old):
         raise InputError("models names the new model, and then the old one of --against")
     for place, results in ((folder, new), (against, old)):
+        if results and results.is_quick:
+            raise InputError(
+                f"{place} holds a quick sweep, which leaves most conditions unchecked: run it again without --quick"
+            )
         if results and results.unfinished:
             raise InputError(
                 f"the sweep in {place} has not finished {some(results.unfinished, 3)}: run it again"

@@ -17,6 +17,7 @@ from robustmix.files import PathLike
 from robustmix.recognizers.model import BARE
 from robustmix.results import store
 from robustmix.results.pairing import same_signatures, same_sources
+from robustmix.results.parts import Part, chosen
 from robustmix.results.phone_counts import PhonePairs
 
 CELL = ["model", "condition", "level_db"]
@@ -63,6 +64,16 @@ class Results:
     is_sample: bool = False
     """A sweep ran out of time, and `counts` holds only the utterances that it played."""
 
+    @property
+    def is_quick(self) -> bool:
+        """Each level has utterances of its own, and a curve in dB only the levels near its crossing."""
+        return store.is_quick(self.models)
+
+    def marked(self, table: pd.DataFrame) -> pd.DataFrame:
+        """With a last column that says so, if the figures are not a whole sweep's."""
+        part = " ".join(["quick"] * self.is_quick + ["sample"] * self.is_sample)
+        return table.assign(part=part) if part else table
+
     @cached_property
     def trials(self) -> pd.DataFrame:
         """`counts` with the reference, the model's output, its normalised form and the interferers' IDs."""
@@ -82,7 +93,7 @@ class Results:
         """What summary.csv holds."""
         from robustmix.results.analysis import Analysis
 
-        return Analysis(self.counts, self.models, self.conditions).summary()
+        return self.marked(Analysis(self.counts, self.models, self.conditions).summary())
 
 
 def load_results(*folders: PathLike) -> Results:
@@ -94,7 +105,7 @@ def joined(paths: Sequence[Path], apart: bool = False) -> Results:
     """With `apart`, a model that two folders hold counts as two."""
     whole = Results(pd.DataFrame(), {}, {}, [], [], [], {}, [])
     tables, references, curves, owners = [], [], [], dict[str, Any]()
-    utterances, sample = dict[str, Utterance](), _common_sample(paths)
+    utterances, part = dict[str, Utterance](), Part(paths)
     for position, folder in enumerate(paths, 1):
         with store.opened(folder) as stored:
             if "data" not in (pinned := stored.facts("pinned")):
@@ -114,7 +125,7 @@ def joined(paths: Sequence[Path], apart: bool = False) -> Results:
             for name, counted in stored.facts("phone pairs").items():
                 label = f"{name} ({position})" if name in whole.phone_pairs else name
                 whole.phone_pairs[label] = PhonePairs.from_stored(counted)
-            table = _complete_counts(stored, names, pinned["data"]["sets"], whole, sample)
+            table = _complete_counts(stored, names, pinned["data"]["sets"], whole, part)
             tables.append(table.assign(folder=np.int16(position)))
             whole.clips += _clips(stored, names)
             references += [
@@ -136,11 +147,12 @@ def joined(paths: Sequence[Path], apart: bool = False) -> Results:
             raise InputError(
                 f"two models with different outputs are named {twice.iloc[0]}: sweep them with --names"
             )
-    whole.is_sample = bool(sample)
+    whole.is_sample = bool(part.sample)
     whole.rows = [counts.row[counts.folder == n].to_numpy() for n in range(1, len(paths) + 1)]
     whole.counts, whole.utterances = counts.drop(columns=["row", "folder"]), list(utterances.values())
     present = set(whole.counts.model.unique())
-    whole.models = {name: facts for name, facts in whole.models.items() if name in present}
+    mark = {store.QUICK: True} if part.is_quick else {}
+    whole.models = {name: facts | mark for name, facts in whole.models.items() if name in present}
     if not whole.models and not whole.phone_pairs:
         raise InputError(f"the sweep in {paths[0]} has not finished: run its command again")
     whole.notes = list(
@@ -149,17 +161,8 @@ def joined(paths: Sequence[Path], apart: bool = False) -> Results:
     return whole
 
 
-def _common_sample(paths: Sequence[Path]) -> set[str]:
-    """The utterances that every sweep has played which ran out of time. Empty if none did."""
-    samples = []
-    for folder in paths:
-        with store.opened(folder) as stored:
-            samples.append(set(stored.facts("report").get("sample", ())))
-    return min(filter(None, samples), key=len, default=set())
-
-
 def _complete_counts(
-    stored: store.Store, names: dict[str, str], sets: int, into: Results, sample: set[str]
+    stored: store.Store, names: dict[str, str], sets: int, into: Results, part: Part
 ) -> pd.DataFrame:
     """A stopped sweep has cells that cover some of the utterances. They would mislead, and are left out."""
     columns = ", ".join(f'"{name}"' for name in [*store.KEY, "signature", *store.COUNTS, "speaker", "sex"])
@@ -168,27 +171,28 @@ def _complete_counts(
         query, stored.connection, chunksize=100_000, dtype=dict.fromkeys(store.COUNTS, "int32")
     )
     table = pd.concat(chunks, ignore_index=True)
-    table["model"] = table.model.map(names)
-    sexes = pd.read_sql("SELECT utterance, sex FROM utterances", stored.connection, index_col="utterance").sex
-    if sample:
-        into.notes.append(
-            f"A sweep ran out of time, so all figures are for {len(sample):,} of {len(sexes):,} utterances, a "
-            "sample that is balanced by speaker. The same command goes on with it."
-        )
-        table, sexes = table[table.utterance.isin(sample)], sexes[sexes.index.isin(sample)]
-    expected = {
-        name: (int((sexes == facts.sex).sum()) if facts.sex else len(sexes))
-        * (1 if name == "clean" else sets)
-        for name, facts in stored.curves().items()
+    sexes = dict(stored.connection.execute("SELECT utterance, sex FROM utterances"))
+    into.notes += part.notes(len(sexes))
+    targets = {
+        curve: {name for name, sex in sexes.items() if facts.sex in ("", sex)}
+        for curve, facts in stored.curves().items()
     }
-    whole = table.groupby(CELL)["set"].transform("size") == table.condition.map(expected)
-    if not whole.all():
-        cut = [f"{c} for {m}" for m, c in table[~whole][["model", "condition"]].drop_duplicates().to_numpy()]
+    kept, cut, quick = np.zeros(len(table), bool), {}, chosen(stored)
+    for (model, curve, level), rows in table.groupby(CELL, sort=False).indices.items():
+        if quick.get(model, {}).get((curve, level)) == []:
+            continue
+        wanted = part.of((curve, level), targets[curve])
+        rows = rows[table.utterance.iloc[rows].isin(wanted)]
+        if len(rows) == len(wanted) * (1 if curve == "clean" else sets):
+            kept[rows] = True
+        elif len(rows):
+            cut[f"{curve} for {names[model]}"] = True
+    if cut:
         into.unfinished += cut
         into.notes.append(
             f"A sweep was stopped before its end. Its unfinished conditions are left out ({some(cut)})."
         )
-    return table[whole]
+    return table.assign(model=table.model.map(names))[kept]
 
 
 def _clips(stored: store.Store, names: dict[str, str]) -> list[StoredMixture]:

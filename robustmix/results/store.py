@@ -25,6 +25,10 @@ BY_CHANGE = "by_change"
 """A model's fact: its references are not transcripts, but the first model's output for the clean audio."""
 OWN = "own"
 """That fact's value where each model's own output is its reference."""
+PARTLY_HEARD = "clean audio partly heard"
+"""A model's fact: time ran out before it had said what is in every utterance, so its leakage is unknown."""
+QUICK = "quick"
+"""The kind of fact that holds what a quick sweep chose. Among a loaded model's facts: only those results count."""
 
 EDITS = ["substitutions", "deletions", "insertions"]
 COUNTS = [*EDITS, "length", *(f"char_{name}" for name in [*EDITS, "length"]), "words", "leaked", "followed"]
@@ -54,6 +58,10 @@ _STEPS = [
     """,
 ]
 """What leads to each format from the one before."""
+
+
+def is_quick(models: Mapping[str, Mapping[str, Any]]) -> bool:
+    return any(facts.get(QUICK) for facts in models.values())
 
 
 @contextmanager
@@ -169,6 +177,12 @@ class Store:
         query = """SELECT model, sum(duration_s) / sum(seconds) FROM results JOIN utterances USING (utterance)
                    WHERE seconds > 0 GROUP BY model"""
         return dict(self.connection.execute(query)) if self.version > 2 else {}
+
+    def tallies(self, model: str) -> dict[tuple[str, float, str], tuple[int, int]]:
+        """The errors and length of all sets together, by curve, level and utterance."""
+        query = f"""SELECT condition, level_db, utterance, sum({" + ".join(EDITS)}), sum(length) FROM results
+                    WHERE model = ? GROUP BY utterance, condition, level_db"""
+        return {row[:3]: row[3:] for row in self.connection.execute(query, [model])}
 
     def clean_outputs(self, model: str) -> dict[str, str]:
         query = "SELECT utterance, output FROM results WHERE model = ? AND condition = 'clean'"

@@ -99,6 +99,10 @@ class Condition:
     facts: CurveFacts
     transform: Transform = field(default=Chain(()), compare=False)
 
+    @cached_property
+    def cell(self) -> tuple[str, float]:
+        return self.name, self.level
+
     def applies_to(self, sex: str) -> bool:
         return self.facts.sex in ("", sex)
 

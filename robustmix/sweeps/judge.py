@@ -19,9 +19,14 @@ from robustmix.sweeps.plan import Trial
 from robustmix.text import NormaliserLike, normalise
 from robustmix.text.languages import apparent_language
 
+Rows = list[tuple[object, ...]]
+
 
 class Judge:
-    """`talkers` are the utterances of other corpora that a curve mixes in. Those in `void` count for nothing."""
+    """`talkers` are the utterances of other corpora that a curve mixes in.
+
+    Those in `void` count for nothing, and those in `unheard` have no reference yet.
+    """
 
     def __init__(
         self,
@@ -32,7 +37,7 @@ class Judge:
         normaliser: NormaliserLike = None,
         talkers: Sequence[Utterance] = (),
     ) -> None:
-        self.model, self.void = model, set[str]()
+        self.model, self.void, self.unheard = model, set[str](), set[str]()
         if model.unit == "phone":
             if bare := [utterance.id for utterance in utterances if not utterance.phones]:
                 raise InputError(f"{model.name} outputs phones, and {bare[0]} has none: give --lexicon")
@@ -118,14 +123,14 @@ def judges_of_change(
         if model.unit != "word":
             raise InputError(f"{model.name} outputs phones, and the data has none to score them against")
         said = clean[model.details.get(BARE, model.name)]
-        void = [
-            u.id for u in utterances if not normalise(said[u.id], None) or runs_away(said[u.id], u.duration_s)
-        ]
+        known = [u for u in utterances if u.id in said]
+        void = [u.id for u in known if not normalise(said[u.id], None) or runs_away(said[u.id], u.duration_s)]
         note = f"Utterances that do not count for {model.name}, whose clean output is empty or runs away"
         notes = [*model.details.get("notes", ()), *[f"{note}: {len(void)} ({some(void)})."] * bool(void)]
         details = model.details | {store.BY_CHANGE: store.OWN} | ({"notes": notes} if notes else {})
-        gone = set(void)
-        heard = [replace(u, text="" if u.id in gone else said[u.id]) for u in utterances]
+        gone, unheard = set(void), {u.id for u in utterances if u.id not in said}
+        details |= {store.PARTLY_HEARD: True} if unheard else {}
+        heard = [replace(u, text="" if u.id in gone else said.get(u.id, "")) for u in utterances]
         judges.append(Judge(replace(model, details=details), heard, language, False, normaliser, talkers))
-        judges[-1].void = gone
+        judges[-1].void, judges[-1].unheard = gone, unheard
     return judges

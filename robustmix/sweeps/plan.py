@@ -202,6 +202,9 @@ class Plan:
     def marks(self) -> Marks:
         return marks(map(self.load, self.utterances))
 
+    def cells(self, utterance: Utterance) -> set[tuple[str, float]]:
+        return {condition.cell for condition in self.conditions if condition.applies_to(utterance.sex)}
+
     def cases(self, utterance: Utterance) -> Iterator[tuple[Condition, int]]:
         """Each condition that applies to the utterance, with each set."""
         for condition in self.conditions:

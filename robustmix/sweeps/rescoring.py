@@ -41,6 +41,9 @@ def add_models(
         pinned, wanted = pins[f"model {name}"], _scoring(judge)
         stored = {key: pinned[key] for key in wanted}
         require_same(results.folder, {"unit": facts["unit"]}, {"unit": judge.model.unit})
+        if facts.get(store.PARTLY_HEARD) and name in given:
+            # More of the other talkers' words are known now.
+            _score_again(results, name, judge, language)
         if stored == wanted:
             continue
         if "by_character" not in facts and facts["unit"] == "word":
@@ -179,7 +182,13 @@ def rescore(
             for (name, facts), judge in zip(models.items(), judges, strict=True):
                 if corpus:
                     results.put(
-                        "model", name, {key: value for key, value in facts.items() if key != store.BY_CHANGE}
+                        "model",
+                        name,
+                        {
+                            key: value
+                            for key, value in facts.items()
+                            if key not in (store.BY_CHANGE, store.PARTLY_HEARD)
+                        },
                     )
                 _score_again(results, name, judge, language)
 

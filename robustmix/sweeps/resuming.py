@@ -18,6 +18,7 @@ from robustmix.recognizers import Model
 from robustmix.results import store
 from robustmix.results.curve_facts import CurveFacts
 from robustmix.results.pairing import SIGNATURE_TOLERANCE, UNKNOWN, same_signatures, same_sources
+from robustmix.results.parts import Cell
 from robustmix.sweeps.conditions import CLEAN, Condition
 from robustmix.sweeps.pacing import playing_order
 from robustmix.sweeps.plan import Plan
@@ -25,7 +26,6 @@ from robustmix.sweeps.plan import Plan
 logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
-Cell = tuple[str, float]
 
 SET_ASIDE = "earlier_results"
 REPLAYED = 100
@@ -85,9 +85,13 @@ def add_curves(plan: Plan, results: store.Store) -> dict[Cell, Condition]:
 
 
 def _of_sex(order: Sequence[Utterance], sex: str) -> list[Utterance]:
-    """The first and the longest are among them, since a stopped sweep has done one of those."""
+    """The first, the last and the longest are among them, since a stopped or quick sweep has done one of those."""
     utterances = [u for u in order if u.sex == sex]
-    return utterances[:1] + spread(sorted(utterances, key=lambda u: -u.length), _RENDERED - 1)
+    return [
+        *utterances[:1],
+        *utterances[-1:],
+        *spread(sorted(utterances, key=lambda u: -u.length), _RENDERED - 2),
+    ]
 
 
 def needs_replay(results: store.Store, pin: str, key: str, model: Model) -> bool:
