@@ -60,6 +60,12 @@ def test_results_and_mixtures_of_format_3_keep_their_groups_talkers_and_own_refe
     assert robustmix.score(folder, tmp_path / "other.csv").counts.query("model == 'other'").leaked.sum() == 2
 
 
+def test_a_quick_sweep_of_format_3_keeps_its_choice_and_leaves_its_pilot_out():
+    results = robustmix.load_results(STORED.with_name("format3") / "quick")
+    assert results.counts.groupby("level_db").length.sum().to_dict() == {-20: 74, 0: 72, np.inf: 74}
+    assert results.is_quick and not results.unfinished
+
+
 ENGINE = Model("engine", lambda arrays: [f"um {text}" for text in loudest(arrays)], fingerprint="its weights")
 ASKED = {"pairs": ["FM"], "tir": [0], "noise": ["rumble", "babble"], "snr": [20]}
 

@@ -27,7 +27,8 @@ def speechless_rows(results: Results) -> pd.DataFrame:
     """The counts of the curves without speech, each with its `minutes`."""
     names = [name for name, facts in results.conditions.items() if facts.get("speechless")]
     rows = results.counts[results.counts.condition.isin(names)]
-    return rows.assign(minutes=rows.utterance.map({u.id: u.duration_s / 60 for u in results.utterances}))
+    seconds = rows.utterance.map({u.id: u.duration_s for u in results.utterances})
+    return rows.assign(minutes=seconds.astype(float) / 60)
 
 
 def invented(results: Results) -> pd.DataFrame:
