@@ -42,7 +42,11 @@ def unproven_gaps(analysis: Analysis) -> list[str]:
     rest = [gap for gap in gaps if gap.condition != "clean" and gap.model not in named]
     if not 0 < len(rest) <= _NAMED:
         return []
-    each = " and ".join(f"{wording.signed(gap.difference)} points for {gap.model}" for gap in rest)
+    each = " and ".join(
+        f"{wording.signed(gap.difference)} points for {gap.model}"
+        + f" (in {wording.span(analysis, gap)})" * analysis.is_quick
+        for gap in rest
+    )
     verdict = (
         "That could be chance" if testable(rest) else "There are too few speakers to tell that from chance"
     )
@@ -162,9 +166,10 @@ def _rests_on(analysis: Analysis, contrast: Contrast, capped: Contrast) -> str:
         outputs = f"{counted(total('runaways'), 'runaway output')} of {total('mixtures'):,}"
     else:
         outputs = f"{counted(total('overruns'), 'output')} of {total('mixtures'):,} with over 100% error"
+    where = f"{wording.span(analysis, contrast)}," if analysis.is_quick else contrast.condition
     turned = contrast.difference.value * capped.difference.value < 0
     return (
         f"The {'ranking of' if turned else 'gap between'} {contrast.model} and {contrast.baseline} in "
-        f"{contrast.condition} rests on {outputs}. With each utterance capped at 100%, {_rates(contrast)} becomes "
+        f"{where} rests on {outputs}. With each utterance capped at 100%, {_rates(contrast)} becomes "
         f"{_rates(capped)}, or {wording.signed(capped.difference)} points."
     )

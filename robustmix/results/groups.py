@@ -105,8 +105,11 @@ class Breakdown:
 
     @cached_property
     def sizes(self) -> pd.DataFrame:
-        """Each group's utterances and speakers."""
-        return self._rows.groupby("value")[["utterance", "speaker"]].nunique()
+        """Each group's utterances and speakers. In a quick sweep, those of its clean speech."""
+        names = self._rows[["utterance", "speaker"]]
+        if self.analysis.is_quick:
+            names = names.where(self._rows.condition == CLEAN[0])
+        return names.groupby(self._rows.value).nunique()
 
     def table(self) -> pd.DataFrame:
         """What slices.csv holds."""

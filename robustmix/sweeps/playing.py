@@ -51,7 +51,8 @@ def run_sweep(
     """
     corpus, about = plan.corpus, plan.description(command)
     scoring = plan.utterances, corpus.language, corpus.merge_silence, normaliser, plan.talkers
-    judges, clean = [] if plan.untranscribed else [Judge(model, *scoring) for model in models], Rows()
+    judges = [] if plan.untranscribed else [Judge(model, *scoring) for model in models]
+    clean: Rows = []
     about["notes"] += _admit(plan, models, folder, held_out)
     if plan.untranscribed:
         judges, clean = hear_clean_audio(plan, models, folder, about, normaliser, deadline, whole=quick)

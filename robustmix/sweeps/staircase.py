@@ -111,10 +111,8 @@ def climb(
     Results beyond a round's own are never looked at, so a sweep that resumes makes the same choices.
     """
     while True:
-        whole, models = (
-            play({cell: names for stair in stairs for cell, names in stair.cells.items()}),
-            tallies(),
-        )
+        whole = play({cell: names for stair in stairs for cell, names in stair.cells.items()})
+        models = tallies()
         if not whole:
             for stair in stairs:
                 stair.cut(models)
