@@ -100,6 +100,9 @@ def _own(path: Path, device: str | None, precision: str) -> Model:
     details, contents = training_record(folder) or {}, fingerprint(folder)
     if code := users_classes(transcriber.network):
         contents = identity.fingerprint(contents, code)
+    if transcriber.lm and not getattr(transcriber.network, "speller", None):
+        # Another search finds other words with the same files.
+        contents = identity.digest(contents, "search with look-ahead")
     return Model(
         name=details.pop("name", path.resolve().name),
         recognizer=transcriber,
