@@ -239,7 +239,7 @@ def test_without_transcripts_each_model_is_its_own_reference_and_none_is_ranked(
     pd.testing.assert_frame_equal(robustmix.rescore(out, tmp_path / "again").summary, results.summary)
 
 
-def test_a_runaway_is_no_reference(recordings, tmp_path):
+def test_a_runaway_is_no_reference(recordings, tones, tmp_path):
     shortest = min(u.length for u in robustmix.open_corpus(recordings, untranscribed=True).test())
 
     def looping(arrays):
@@ -247,6 +247,10 @@ def test_a_runaway_is_no_reference(recordings, tmp_path):
 
     results = robustmix.sweep("noise", looping, recordings, tmp_path / "out", noise="white", snr=40)
     assert results.counts.length.max() <= 6 and "is empty or runs away" in page(tmp_path / "out")
+    robustmix.sweep("noise", looping, tones, tmp_path / "own", noise="white", snr=40, use_transcripts=False)
+    assert "do not count" in page(tmp_path / "own")
+    robustmix.rescore(tmp_path / "own", tmp_path / "transcribed", data=tones)
+    assert "do not count" not in page(tmp_path / "transcribed")
 
 
 def test_recordings_are_cut_resumed_and_mixed_without_transcripts(recordings, tmp_path):

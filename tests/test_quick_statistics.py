@@ -122,6 +122,29 @@ def test_models_that_are_far_apart_both_get_their_crossing():
     assert analysis.advantage("new", "old", "FF").value == pytest.approx(21, abs=1.5)
 
 
+def test_runaways_that_hold_a_level_above_half_do_not_hide_the_capped_crossing():
+    order = [Utterance(f"u{n}", "", 0, 1, 1, speaker=f"s{n % 10}", sex="F") for n in range(400)]
+    tallies = {
+        ("FF", level, u.id): (300 if n % 10 == 0 else 9 if level < 8 else 1, 10)
+        for level in LEVELS.tolist()
+        for n, u in enumerate(order)
+    }
+    stair = Staircase("FF", CURVES["FF"], LEVELS, playing_order(order))
+    chosen = climb([stair], lambda _: True, lambda: [tallies])
+    assert all(chosen["FF", level] for level in (6, 9, 30))
+
+
+def test_utterances_that_count_for_no_model_do_not_fill_a_levels_quota():
+    order = [Utterance(f"u{n}", "", 0, 1, 1, sex="F") for n in range(200)]
+    void = {u.id for n, u in enumerate(order) if n % 4}
+    tallies = {
+        ("FF", x, u.id): (0, 0) if u.id in void else (30 - x, 30) for x in LEVELS.tolist() for u in order
+    }
+    chosen = climb([Staircase("FF", CURVES["FF"], LEVELS, order, void)], lambda _: True, lambda: [tallies])
+    sizes = [len(set(names) - void) for names in chosen.values() if names]
+    assert len(sizes) > 1 and min(sizes) >= 16
+
+
 def test_intervals_hold_although_the_results_chose_the_levels():
     for figure, (share, shown) in coverage(30).items():
         # 93%, less 2.5 standard errors of this short simulation.

@@ -56,7 +56,7 @@ class Part:
         if self.sample:
             yield (
                 f"A sweep ran out of time, so all figures are for {len(self.sample):,} of {utterances:,} utterances, "
-                "a sample that is balanced by speaker. The same command goes on with it."
+                "a sample in which each speaker has their share. The same command goes on with it."
             )
         if self.is_quick:
             yield (

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from robustmix.corpus import Utterance
 from robustmix.corpus.splits import by_voice
@@ -20,6 +21,8 @@ from robustmix.text import NormaliserLike, normalise
 from robustmix.text.languages import apparent_language
 
 Rows = list[tuple[object, ...]]
+
+_VOID = "Utterances that do not count for"
 
 
 class Judge:
@@ -105,6 +108,17 @@ class Judge:
         return words
 
 
+def without_change(details: Mapping[str, Any]) -> dict[str, Any]:
+    """A model's details, less all that held only while its own clean outputs were the references."""
+    kept = {
+        key: value
+        for key, value in details.items()
+        if key not in (store.BY_CHANGE, store.PARTLY_HEARD, "notes")
+    }
+    notes = [note for note in details.get("notes", ()) if not note.startswith(_VOID)]
+    return kept | ({"notes": notes} if notes else {})
+
+
 def judges_of_change(
     models: Sequence[Model],
     clean: Mapping[str, Mapping[str, str]],
@@ -125,9 +139,11 @@ def judges_of_change(
         said = clean[model.details.get(BARE, model.name)]
         known = [u for u in utterances if u.id in said]
         void = [u.id for u in known if not normalise(said[u.id], None) or runs_away(said[u.id], u.duration_s)]
-        note = f"Utterances that do not count for {model.name}, whose clean output is empty or runs away"
-        notes = [*model.details.get("notes", ()), *[f"{note}: {len(void)} ({some(void)})."] * bool(void)]
-        details = model.details | {store.BY_CHANGE: store.OWN} | ({"notes": notes} if notes else {})
+        details = without_change(model.details) | {store.BY_CHANGE: store.OWN}
+        if void:
+            note = f"{_VOID} {model.name}, whose clean output is empty or runs away: {len(void)}"
+            of_all = f" of the {len(known)} whose clean audio it has heard" * (len(known) < len(utterances))
+            details["notes"] = [*details.get("notes", ()), f"{note}{of_all} ({some(void)})."]
         gone, unheard = set(void), {u.id for u in utterances if u.id not in said}
         details |= {store.PARTLY_HEARD: True} if unheard else {}
         heard = [replace(u, text="" if u.id in gone else said.get(u.id, "")) for u in utterances]

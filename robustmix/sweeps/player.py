@@ -39,6 +39,7 @@ class Player:
         self.plan, self.folder, self._judges, self._finished = plan, folder, judges, finished
         self.stopped = False
         self.models = [judge.model.name for judge in judges]
+        self.void = set.intersection(*(judge.void for judge in judges))
         left_s = [sum(self._seconds(u, self.missing(m, u)) for u in plan.utterances) for m in self.models]
         for judge, seconds in zip(judges, left_s, strict=True) if parallel.is_leader() else ():
             announce(judge.model, seconds)

@@ -32,8 +32,10 @@ def play_quickly(player: Player) -> Chosen:
         with store.opened(player.folder) as stored:
             return [cells for model, cells in parts.chosen(stored).items() if model not in player.models]
 
-    stairs = [Staircase(CLEAN.name, CLEAN.facts, [CLEAN.level], order)]
-    stairs += [Staircase(name, curve.facts, curve.levels, order) for name, curve in plan.curves.items()]
+    stairs = [Staircase(CLEAN.name, CLEAN.facts, [CLEAN.level], order, player.void)]
+    stairs += [
+        Staircase(name, curve.facts, curve.levels, order, player.void) for name, curve in plan.curves.items()
+    ]
     chosen = climb(stairs, play, lambda: parallel.from_leader(tallies))
     # A model that comes later hears what the earlier ones did too, so that it is paired with them.
     theirs = parallel.from_leader(others)

@@ -19,7 +19,7 @@ from robustmix.recognizers.model import BARE
 from robustmix.results import store
 from robustmix.results.curve_facts import CurveFacts
 from robustmix.sweeps import played
-from robustmix.sweeps.judge import Judge, judges_of_change
+from robustmix.sweeps.judge import Judge, judges_of_change, without_change
 from robustmix.sweeps.plan import Trial
 from robustmix.text import NormaliserLike, language_code
 
@@ -181,15 +181,7 @@ def rescore(
             results.add_transcripts(utterances)
             for (name, facts), judge in zip(models.items(), judges, strict=True):
                 if corpus:
-                    results.put(
-                        "model",
-                        name,
-                        {
-                            key: value
-                            for key, value in facts.items()
-                            if key not in (store.BY_CHANGE, store.PARTLY_HEARD)
-                        },
-                    )
+                    results.put("model", name, without_change(facts))
                 _score_again(results, name, judge, language)
 
     if out.samefile(folder):

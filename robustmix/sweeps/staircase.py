@@ -1,7 +1,7 @@
 """Where a quick sweep plays: a few utterances at every level, then more and more around each model's 50% error."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 
 import numpy as np
 
@@ -32,13 +32,20 @@ class Staircase:
 
     Neighbouring levels take their utterances from opposite ends. The crossing lies between two, and is known
     best when no utterance is played at both. A curve without a crossing to find gets a tenth at every level.
+    Utterances that are `void` count for no model, and are passed over.
     """
 
     def __init__(
-        self, name: str, facts: CurveFacts, levels: Sequence[float], order: Sequence[Utterance]
+        self,
+        name: str,
+        facts: CurveFacts,
+        levels: Sequence[float],
+        order: Sequence[Utterance],
+        void: Container[str] = (),
     ) -> None:
         self._name, self._levels = name, np.sort(levels)
-        self._targets = [utterance.id for utterance in order if facts.sex in ("", utterance.sex)]
+        targets = [utterance.id for utterance in order if facts.sex in ("", utterance.sex)]
+        self._targets = [name for name in targets if facts.speechless or name not in void] or targets
         self._searches = facts.ratio and not facts.speechless and len(levels) > 2
         self._budget = SHARE * len(levels) * len(self._targets)
         self._sizes = np.full(len(levels), min(_PILOT if self._searches else _FEWEST, len(self._targets)))
@@ -65,7 +72,8 @@ class Staircase:
         more = max(min((_GROWTH - 1) * spent, self._budget - spent), 0)
         sizes, shares = self._sizes, np.full(len(self._levels), 1 / len(self._levels))
         if self._searches:
-            found = [self._crossing(self._rates(tallies)) for tallies in models]
+            # One runaway can carry a level past half, so the capped rate's crossing is sought too.
+            found = [self._crossing(rates) for tallies in models for rates in self._rates(tallies)]
             shares = np.mean([self._weights(level) for level in found], axis=0)
             near = sum(self._weights(level + side) for level in found for side in (-_NEAR_DB, 0, _NEAR_DB))
             sizes = np.where(near, np.maximum(sizes, self._least(more)), sizes)
@@ -82,10 +90,10 @@ class Staircase:
             self._sizes[step] = next(gaps, len(names))
 
     def _rates(self, tallies: Tallies) -> Floats:
-        errors, lengths = np.transpose(
-            [np.sum([tallies[*cell, name] for name in names], axis=0) for cell, names in self.cells.items()]
-        )
-        return 100 * errors / np.maximum(lengths, 1)
+        """[2, levels]: as they are, and with each utterance capped at 100%."""
+        counted = [np.array([tallies[*cell, name] for name in names]) for cell, names in self.cells.items()]
+        *errors, lengths = np.transpose([[at[:, 0].sum(), at.min(1).sum(), at[:, 1].sum()] for at in counted])
+        return 100 * np.array(errors) / np.maximum(lengths, 1)
 
     def _crossing(self, rates: Floats) -> float:
         """As the report would read it. If it lies beyond the levels that count, the next one is tried."""
