@@ -4,8 +4,8 @@ data_folder: null  # a corpus folder or a manifest; null is the synthetic demo c
 output_folder: null  # null is results/CORPUS/FILE
 
 # Targets: char, piece (SentencePiece, up to vocab_size) or phone
-tokens: piece
-vocab_size: 64
+tokens: char
+vocab_size: 128
 
 # Augmentation. Without folders, noise is generated and rooms are simulated.
 curriculum: clean_then_augmented
@@ -45,46 +45,36 @@ policy: !name:robustmix.augment.Policy
                     - !new:robustmix.augment.Telephone {bits: 8}
                     - !new:robustmix.augment.Clipping {percent: [1, 10]}
 
-number_of_epochs: 40
-batch_seconds: 90
+number_of_epochs: 30
+batch_seconds: 66
 lr: 0.005
-weight_decay: 0.15
+weight_decay: 0.1
 
-bands: 40
-normalise: utterance
-warp: 0.05
-stretches: 10
-cnn_channels: 32
-cnn_kernels: [[5, 3], [3, 3], [3, 3]]  # time, frequency
-cnn_strides: [[3, 1], [2, 2], [1, 2]]
 size: 128
-layers: 6
+layers: 4
 inner_size: 256
-kernel_size: 11
-dropout: 0.1
-intermediate_ctc: 0.3
+dropout: 0.05
 
-compute_features: !new:robustmix.models.Features {kind: log_mel, bands: !ref <bands>, normalise: !ref <normalise>}
-fea_augment: !new:robustmix.models.SpecAugment
-    band_share: 0.15
-    time_share: 0.03
-    stretches: !ref <stretches>
-    warp: !ref <warp>
-encoder: !name:robustmix.models.ConformerEncoder
-    cnn_channels: !ref <cnn_channels>
-    cnn_kernels: !ref <cnn_kernels>
-    cnn_strides: !ref <cnn_strides>
+compute_features: !new:robustmix.models.Features {kind: log_mel, bands: 40, normalise: utterance}
+fea_augment: !new:robustmix.models.SpecAugment {band_share: 0.1, time_share: 0.02, stretches: 4, warp: 0.04}
+encoder: !new:robustmix.models.ConformerEncoder
+    input_size: 40
+    cnn_channels: 32
+    cnn_kernels: [[5, 3], [3, 3], [3, 3]]  # time, frequency
+    cnn_strides: [[3, 1], [1, 2], [1, 2]]  # 33 frames a second: CTC learns slowly with few more frames than tokens
     size: !ref <size>
     layers: !ref <layers>
     inner_size: !ref <inner_size>
-    kernel_size: !ref <kernel_size>
+    heads: 4
+    kernel_size: 11
+    window: 32
     dropout: !ref <dropout>
-    intermediate_ctc: !ref <intermediate_ctc>
+# A part given with !name: is built once the size of its input, and the number of tokens, are known.
 ctc_lin: !name:robustmix.models.ctc_head
 
 opt_class: !name:robustmix.training.Muon
     lr: !ref <lr>
     weight_decay: !ref <weight_decay>
-lr_annealing: !new:robustmix.training.WarmCosine {warm_up: 0.1}
+lr_annealing: !new:robustmix.training.WarmCosine {warm_up: 0.05}
 train_logger: !new:speechbrain.utils.train_logger.FileTrainLogger
     save_file: !ref <output_folder>/train_log.txt

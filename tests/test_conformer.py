@@ -8,7 +8,7 @@ from torch.nn import functional
 import robustmix
 from helpers import noise
 from robustmix.decoding.tokenizer import Tokenizer
-from robustmix.models import Assembled, ConformerEncoder, Dense, Features, SpecAugment, Speller
+from robustmix.models import Assembled, ConformerEncoder, Features, SpecAugment, Speller
 from robustmix.models.conformer import Attention, Windows
 from robustmix.recognizers import Model
 from robustmix.recognizers.transcriber import Transcriber
@@ -26,7 +26,9 @@ def conformer(parts=(), **options):
     return Assembled(len(TOKENIZER), Features(), partial(ConformerEncoder, **SMALL | options), **dict(parts))
 
 
-@pytest.mark.parametrize("options", [{}, {"window": 7, "cnn_strides": [[3, 1], [2, 2]]}, {"window": 1}])
+@pytest.mark.parametrize(
+    "options", [{}, {"window": 7, "cnn_strides": [[2, 1], [2, 2], [1, 1]]}, {"window": 1}]
+)
 def test_the_rest_of_the_batch_changes_nothing(options):
     model = Transcriber(conformer(**options), TOKENIZER)
     torch.testing.assert_close(model.log_probs(CLIPS), [model.log_probs([clip])[0] for clip in CLIPS])
@@ -45,23 +47,10 @@ def test_attention_equals_torchs_under_a_mask_of_its_windows(lead):
     torch.testing.assert_close(ours(hidden, Windows(sounding, 8, lead, 3))[sounding], wanted[sounding])
 
 
-def test_intermediate_ctc_adds_the_loss_of_the_lower_half_in_training_alone():
-    parts = {"dnn": partial(Dense, size=8)}
-    both, last = (conformer(parts, layers=4, intermediate_ctc=share) for share in (0.3, 0))
-    lower = conformer(parts, layers=2)
-    lower.load_state_dict(both.state_dict(), strict=False)
-
-    def loss(network):
-        return network.loss(network(*padded(CLIPS[2:])), TOKENS, COUNTS)
-
-    torch.testing.assert_close(loss(both), 0.7 * loss(last) + 0.3 * loss(lower))
-    assert loss(both.eval()) == loss(last) != loss(lower)
-
-
 @pytest.mark.parametrize("speller", [None, partial(Speller, size=8, attention_size=8, ctc_weight=0.5)])
 def test_lanes_give_the_gradient_of_one_thread(speller):
     parts = {"fea_augment": SpecAugment(0.2, 0.1, 3, 0.1), "speller": speller}
-    network = conformer(parts, dropout=0.2, intermediate_ctc=0.3)
+    network = conformer(parts, dropout=0.2)
 
     def gradients(model):
         torch.manual_seed(0)
@@ -75,7 +64,7 @@ def test_lanes_give_the_gradient_of_one_thread(speller):
 
 
 def test_its_export_gives_its_own_probabilities_at_any_length(tmp_path):
-    model = Model("own", Transcriber(conformer(intermediate_ctc=0.3), TOKENIZER))
+    model = Model("own", Transcriber(conformer(), TOKENIZER))
     graph = robustmix.load_recognizer(robustmix.export(model, tmp_path).parent).recognizer
     for clip in [*CLIPS[1:], noise(400_000)]:
         wanted = model.recognizer.log_probs([clip])[0]

@@ -97,30 +97,16 @@ class Assembled(Network):
         return self.encoded(wavs, lengths)[0]
 
     def encoded(self, wavs: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-        return self._through_trunk(wavs, lengths)[:2]
-
-    def _through_trunk(self, wavs: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
-        """`encoded`, and for intermediate CTC what the rest of the trunk makes of the encoder's middle."""
-        signal, epoch, middle = (wavs, lengths.to(wavs.device)), self.epoch, None
+        signal, epoch = (wavs, lengths.to(wavs.device)), self.epoch
         if self.trained_epoch is not None:
             epoch = round(float(self.trained_epoch.fill_(epoch) if self.training else self.trained_epoch))
         for name in self._trunk:
             if name == "compute_features":
                 with torch.autocast(wavs.device.type, enabled=False):
                     signal = through(getattr(self, name), *signal, epoch)
-            elif name == "encoder" and self.training and self._middle_weight:
-                encoder = getattr(self, name)
-                last, middle = encoder.with_middle(*signal)
-                signal = last, encoder.frames(signal[1])
             elif self.training or name != "fea_augment":
-                if middle is not None:
-                    middle = through(getattr(self, name), middle, signal[1], epoch)[0]
                 signal = through(getattr(self, name), *signal, epoch)
-        return signal[0], self.frames(lengths.cpu()) if self.ignores_padding else signal[1].cpu(), middle
-
-    @property
-    def _middle_weight(self) -> float:
-        return getattr(self.encoder, "intermediate_ctc", 0.0)
+        return signal[0], self.frames(lengths.cpu()) if self.ignores_padding else signal[1].cpu()
 
     def frames(self, lengths: Tensor) -> Tensor:
         """Exact for robustmix's own parts, and within a frame for others."""
@@ -133,8 +119,7 @@ class Assembled(Network):
     def forward(
         self, wavs: Tensor, lengths: Tensor, tokens: Tensor | None = None, progress: float = 0.0
     ) -> Output:
-        encoded, frames, middle = self._through_trunk(wavs, lengths)
-        output = Output(encoded, frames, self.log_probs(encoded), middle_log_probs=self.log_probs(middle))
+        output = super().forward(wavs, lengths)
         if tokens is None or self.speller is None:
             return output
         # On a CPU, the speller's small products are slower in bfloat16, and each shape compiles a kernel.
@@ -144,18 +129,11 @@ class Assembled(Network):
 
     def loss(self, output: Output, tokens: Tensor, token_counts: Tensor) -> Tensor:
         if self.speller is None or output.speller_logits is None:
-            return self._ctc_loss(output, tokens, token_counts)
+            return super().loss(output, tokens, token_counts)
         spelling = self.speller.loss(output.speller_logits, tokens, token_counts)
         if self.ctc is None:
             return spelling
-        return spelling.lerp(self._ctc_loss(output, tokens, token_counts), self.speller.ctc_weight)
-
-    def _ctc_loss(self, output: Output, tokens: Tensor, token_counts: Tensor) -> Tensor:
-        last = super().loss(output, tokens, token_counts)
-        if output.middle_log_probs is None:
-            return last
-        middle = super().loss(output._replace(ctc_log_probs=output.middle_log_probs), tokens, token_counts)
-        return last.lerp(middle, self._middle_weight)
+        return spelling.lerp(super().loss(output, tokens, token_counts), self.speller.ctc_weight)
 
     def decode(self, output: Output, quick: bool = False) -> list[list[int]]:
         if self.speller is None:

@@ -106,33 +106,29 @@ class Block(nn.Module):
 class ConformerEncoder(Part):
     """Convolutions, whose kernels and strides are (time, frequency) pairs, and then `layers` Conformer blocks.
 
-    Attention works within windows of `window` frames, which every other block shifts by half. `intermediate_ctc`
-    is the share of the CTC loss that is taken after half of the blocks (Lee and Watanabe, arXiv 2102.03216).
+    Attention works within windows of `window` frames, which every other block shifts by half.
     """
 
     def __init__(
         self,
         input_size: int,
         cnn_channels: int = 32,
-        cnn_kernels: Sequence[Sequence[int]] = ((3, 3), (3, 3)),
-        cnn_strides: Sequence[Sequence[int]] = ((2, 2), (2, 2)),
+        cnn_kernels: Sequence[Sequence[int]] = ((5, 3), (3, 3), (3, 3)),
+        cnn_strides: Sequence[Sequence[int]] = ((3, 1), (1, 2), (1, 2)),
         size: int = 128,
-        layers: int = 6,
+        layers: int = 4,
         heads: int = 4,
         inner_size: int = 256,
-        kernel_size: int = 15,
+        kernel_size: int = 11,
         window: int = 32,
         dropout: float = 0.0,
-        intermediate_ctc: float = 0.0,
     ) -> None:
         super().__init__()
         if min(layers, heads, window) < 1 or size % heads or not kernel_size % 2:
             raise ValueError(
                 "a Conformer needs layers, a window, heads that divide size, and an odd kernel_size"
             )
-        if not 0 <= intermediate_ctc < 1:
-            raise ValueError("intermediate_ctc must be from 0 to below 1")
-        self.heads, self.window, self.intermediate_ctc = heads, window, intermediate_ctc
+        self.heads, self.window = heads, window
         self.cnn = Convolutions(input_size, cnn_channels, cnn_kernels, cnn_strides)
         self.projection = nn.Linear(self.cnn.size, size)
         self.blocks = nn.ModuleList(
@@ -143,15 +139,10 @@ class ConformerEncoder(Part):
         return shortened(lengths, math.prod(self.cnn.time_strides))
 
     def forward(self, features: Tensor, frames: Tensor) -> Tensor:
-        return self.with_middle(features, frames)[0]
-
-    def with_middle(self, features: Tensor, frames: Tensor) -> tuple[Tensor, Tensor]:
-        """The output of the last block, and that of the middle one."""
         hidden, frames = self.cnn(features, frames)
-        middle = hidden = self.projection(hidden.transpose(0, 1))
+        hidden = self.projection(hidden.transpose(0, 1))
         sounding = within(frames, hidden.shape[1])
         windows = [Windows(sounding, self.window, lead, self.heads) for lead in (0, self.window // 2)]
         for index, block in enumerate(self.blocks):
             hidden = block(hidden, sounding, windows[index % 2])
-            middle = hidden if index < len(self.blocks) // 2 else middle
-        return hidden, middle
+        return hidden

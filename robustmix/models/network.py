@@ -21,8 +21,6 @@ class Output(NamedTuple):
     frames: Tensor
     ctc_log_probs: Tensor | None = None
     speller_logits: Tensor | None = None
-    middle_log_probs: Tensor | None = None
-    """In training, CTC's for the middle of an encoder that has `intermediate_ctc`."""
 
     def ctc_rows(self) -> list[Tensor]:
         """Each row's [frames, vocab], on the CPU and without its padding."""
@@ -61,10 +59,8 @@ class Network(nn.Module):
     ) -> Output:
         """`tokens` and `progress`, the share of training done, serve models with a speller."""
         encoded, frames = self.encoded(wavs, lengths)
-        return Output(encoded, frames, self.log_probs(encoded))
-
-    def log_probs(self, encoded: Tensor | None) -> Tensor | None:
-        return None if self.ctc is None or encoded is None else self.ctc(encoded).float().log_softmax(2)
+        log_probs = None if self.ctc is None else self.ctc(encoded).float().log_softmax(2)
+        return Output(encoded, frames, log_probs)
 
     def loss(self, output: Output, tokens: Tensor, token_counts: Tensor) -> Tensor:
         """Mean over tokens. A row whose target cannot fit adds nothing; see `too_short`."""
