@@ -21,15 +21,20 @@ from speechbrain.dataio.dataset import DynamicItemDataset
 import robustmix
 from helpers import RATE, ROOT, SMALL, WORDS, loudest, make_corpus, noise, power_db, run, train, two_processes
 from robustmix import InputError, audio, parallel
-from robustmix.augment import AddNoise, Curriculum, Policy, Speed
-from robustmix.corpus import AudioCache
+from robustmix.augment import AddNoise, Clip, Curriculum, Policy, Speed
+from robustmix.corpus import AudioCache, Utterance
 from robustmix.models import CRDNN, LAS
 from robustmix.recognizers.folder import load_model
 from robustmix.recognizers.transcriber import Transcriber
+from robustmix.runs import plan_runs, split_arguments
 from robustmix.seeding import generator
 from robustmix.tensors import padded
 from robustmix.training import AugmentBatch, AugmentItem, SharedEpochCounter, augment_dataset
+from robustmix.training.augmentation import build_augmentation
 from robustmix.training.batching import Examples, LengthBatches
+from robustmix.training.building import build_model
+from robustmix.training.data import read_data
+from robustmix.training.hparams import load_hparams
 from robustmix.training.lanes import Lanes, divisible
 from robustmix.training.muon import Muon
 from robustmix.training.precision import uses_float16
@@ -66,6 +71,38 @@ def test_every_shipped_file_trains(hparams, tmp_path):
     log = pd.read_csv(tmp_path / "out" / "train_log.csv")
     assert (len(log), np.isfinite(log.train_loss).all()) == (2, True)
     assert (tmp_path / "out" / "report.html").exists()
+
+
+def test_a_baseline_is_validated_on_the_audio_that_the_default_is(training_tones, tmp_path):
+    def heard(hparams, *options):
+        arguments = [
+            hparams,
+            "--data_folder",
+            str(training_tones),
+            "--output_folder",
+            str(tmp_path),
+            *options,
+        ]
+        settings = load_hparams(plan_runs(*split_arguments(arguments))[0][0])
+        data = read_data(settings)
+        validation = build_augmentation(settings, data, build_model(settings, data)).validation
+        return np.concatenate(
+            [validation(Clip.of(u), generator(0, u.id)).samples for u in data.valid]
+        ).tobytes()
+
+    default = heard("conformer")
+    assert heard("baselines/stock_crdnn") == heard("baselines/stock_conformer") == default
+    assert heard("baselines/stock_crdnn", "--valid_audio", "last_stage") != default
+
+
+def test_the_cache_grows_to_hold_a_training_set_that_fits_and_no_other():
+    hour = [Utterance("u", "", 0, 3600 * RATE, RATE)]
+    small = AudioCache(100)
+    assert small.holding(hour, 219) is small and small.holding(hour[:0], 219) is small
+    cache, loads = small.holding(hour, 220), []
+    for key in [*range(60)] * 2:
+        cache.get(key, lambda: loads.append(1) or np.empty(60 * RATE, np.float32))
+    assert len(loads) == 60
 
 
 def test_the_models_as_typed_end_in_one_report(training_tones, tmp_path):

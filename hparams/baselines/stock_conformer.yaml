@@ -3,7 +3,7 @@ seed: 1
 data_folder: null
 output_folder: null  # null is results/CORPUS/FILE
 
-tokens: piece
+tokens: char
 vocab_size: 128
 
 curriculum: stock
@@ -12,12 +12,12 @@ noise_folder: null
 rooms_folder: null
 
 number_of_epochs: 14
-batch_seconds: 60
+batch_seconds: 33
 lr: 0.002
 weight_decay: 0.05
 
 size: 128
-layers: 6
+layers: 4
 inner_size: 256
 dropout: 0.1
 
@@ -30,10 +30,10 @@ encoder:
         num_layers_per_block: 1
         out_channels: (32, 32)
         kernel_sizes: (3, 3)
-        strides: (2, 2)
+        strides: (3, 1)
         residuals: (False, False)
     - !new:speechbrain.lobes.models.transformer.TransformerASR.TransformerASR
-        input_size: 320
+        input_size: 448
         tgt_vocab: 1  # of the decoder, which has no layers
         num_decoder_layers: 0
         encoder_module: conformer
@@ -44,7 +44,7 @@ encoder:
         nhead: 4
         num_encoder_layers: !ref <layers>
         d_ffn: !ref <inner_size>
-        kernel_size: 15
+        kernel_size: 11
         dropout: !ref <dropout>
 ctc_lin: !name:speechbrain.nnet.linear.Linear
 
@@ -52,6 +52,6 @@ opt_class: !name:torch.optim.AdamW
     lr: !ref <lr>
     weight_decay: !ref <weight_decay>
     fused: true
-lr_annealing: !new:robustmix.training.WarmCosine {warm_up: 0.1}
+lr_annealing: !new:robustmix.training.WarmCosine {warm_up: 0.05}
 train_logger: !new:speechbrain.utils.train_logger.FileTrainLogger
     save_file: !ref <output_folder>/train_log.txt

@@ -1,4 +1,4 @@
-# The baseline: SpeechBrain's own Fbank, CRDNN and Augmenter, trained and measured like the other models.
+# The baseline for crdnn.yaml: SpeechBrain's own Fbank, CRDNN and Augmenter. It gets half the epochs, as each takes twice as long.
 # Its batch normalisation keeps it from running under torchrun on CPUs.
 seed: 1
 data_folder: null
