@@ -11,7 +11,7 @@ valid_audio: augmented  # as the other models are validated
 noise_folder: null
 rooms_folder: null
 
-number_of_epochs: 14
+number_of_epochs: 11
 batch_seconds: 33
 lr: 0.002
 weight_decay: 0.05

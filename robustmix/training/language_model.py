@@ -5,19 +5,19 @@ from itertools import product
 from pathlib import Path
 
 from robustmix.corpus import Utterance
+from robustmix.corpus.splits import at_most
 from robustmix.decoding.ngram import NgramSearch, read_arpa
 from robustmix.decoding.tokenizer import Tokenizer
 from robustmix.errors import InputError
 from robustmix.recognizers.transcriber import Transcriber
 from robustmix.scoring import score
 from robustmix.scoring.scorer import Scorer
-from robustmix.seeding import stable_hash
 from robustmix.training.data import Data
 
 _WEIGHTS = (0.5, 0.3, 0.8, 0.1, 1.2)
 _BONUSES = (1.0, 0.0, 2.0, 4.0)
 """Middle values come first, because the first of equally good pairs wins."""
-_AT_MOST = 300
+_AT_MOST_S = 600
 
 
 def read_lm(path: str, tokenizer: Tokenizer, data: Data) -> NgramSearch:
@@ -32,7 +32,7 @@ def tune_lm(transcriber: Transcriber, valid: Sequence[Utterance], scorer: Scorer
     """Leave the transcriber's language model with the weights that make the fewest errors."""
     lm = transcriber.lm
     assert lm is not None
-    valid = sorted(valid, key=lambda utterance: stable_hash(utterance.id))[:_AT_MOST]
+    valid = at_most(valid, _AT_MOST_S)
     rows = transcriber.alternatives([utterance.load() for utterance in valid])
     spoken = [scorer.spoken(utterance) for utterance in valid]
 
