@@ -90,7 +90,7 @@ def sweep(
         load_recognizer(m, name=name, device=device, precision=precision, language=corpus.language, unit=unit)
         for m, name in zip(given, labels, strict=True)
     ]
-    plan = unheard(plan, loaded)
+    plan = unheard(plan.pronounced() if any(m.unit == "phone" for m in loaded) else plan, loaded)
     loaded = with_enhancer(enhancer, added_back, loaded, plan, device)
     with parallel.shared_folder(Path(out)):
         run_sweep(
@@ -129,7 +129,7 @@ def sweep_phones(
     corpus = corpus_of(data, language, lexicon, timings, timit_protocol)
     plan = Plan(corpus, [], SweepOptions(seed=seed))
     loaded = load_recognizer(model, device=device, precision=precision, language=corpus.language, unit=unit)
-    plan = unheard(plan, [loaded])
+    plan = unheard(plan.pronounced(), [loaded])
     options = PhoneOptions(None if phones is None else as_list(phones), int(mixtures), float(tir))
     with parallel.shared_folder(Path(out)):
         run_phone_pairs(plan, loaded, options, Path(out), command)
@@ -160,6 +160,7 @@ def mix(
     chosen: list[Any] = [tir, pairs, noise, snr, effects, rooms, sets, seed, level]
     corpus = corpus_of(data, language, lexicon, timings, timit_protocol, with_or_without_transcripts)
     plan = plan_for(corpus, kind, SweepOptions(*chosen), use_transcripts=True)
+    plan = plan.pronounced() if lexicon else plan
     refuse_inside(Path(out), data, with_audio=True, sounds=[*(plan.options.noise or ()), rooms])
     with claimed(Path(out)):
         return mix_files.write_mixtures(plan, Path(out), command)

@@ -330,12 +330,12 @@ def test_a_lexicon_keeps_its_own_phone_set(folder, lexicon, expected):
     assert phone_scorer([utterance], False, None).reference(expected) == expected
 
 
-def test_a_few_utterances_with_words_that_the_lexicon_lacks_are_left_out_and_named(folder):
+def test_a_few_utterances_with_words_that_the_lexicon_lacks_stay_without_phones(folder, caplog):
     rows = "ID,wav,wrd\nu,a.wav,one\nv,a.wav,one one\nw,a.wav,one Uncas"
     put(folder, {"l.txt": "ONE W AH1 N", "other.txt": "UNCAS AH NG K AH S", "m.csv": rows})
     corpus = open_corpus(folder / "m.csv", lexicon=folder / "l.txt")
-    assert [utterance.id for utterance in corpus.test()] == ["u", "v"]
-    assert "Utterances left out as having words that the lexicon lacks, such as uncas: 1 (w)." in corpus.notes
+    assert [len(utterance.phones) for utterance in corpus.test()] == [3, 6, 0]
+    assert "Utterances without phones (1), as the lexicon lacks uncas" in caplog.text
     with pytest.raises(InputError, match="the lexicon lacks one"):
         open_corpus(folder / "m.csv", lexicon=folder / "other.txt").test()
 

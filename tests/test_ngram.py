@@ -67,6 +67,15 @@ def test_the_search_finds_what_a_sum_over_all_paths_finds(kenlm, seed, tmp_path)
     assert NgramSearch(read_arpa(path), pieces, 0.7, 1.5)(log_probs) == max(heard, key=total)
 
 
+def test_phones_come_out_as_the_model_spells_them(kenlm, tmp_path):
+    phones = ["S", "a:", "@", "h#", "ʃ", "ax-h", "E", "e"]
+    path = arpa(tmp_path / "lm.arpa", dict.fromkeys(phones, -1), {"S a:": -0.5})
+    search = NgramSearch(read_arpa(path, phones), ["<blank>", "<unk>", *(f"▁{phone}" for phone in phones)])
+    assert set(phones) <= search.words.keys()
+    assert search((30 * torch.eye(10)[2:]).log_softmax(1)) == " ".join(phones)
+    assert search([(list(range(2, 10)), 0.0)]) == " ".join(phones)
+
+
 def test_kenlm_loads_in_silence(kenlm, tmp_path, capfd):
     NgramSearch(read_arpa(arpa(tmp_path / "lm.arpa", {"cat": -1}, {"cat cat": -1})), PIECES)
     assert not {"Reading", "binary"} & set(capfd.readouterr().err.split())

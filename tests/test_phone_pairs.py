@@ -122,6 +122,27 @@ def test_a_phone_model_reports_its_pairs_and_aligns(training_tones, tmp_path):
         errors_ms += list(np.abs(np.subtract(*ends)) / 16)
     assert np.mean(errors_ms) < 30
 
+    odd = training_tones.with_name("odd.csv")
+    odd.write_text(training_tones.read_text().replace("s0u0.wav,s0,F,", "s0u0.wav,s0,F,uncas "))
+    robustmix.align(model, odd, tmp_path / "odd", lexicon=tmp_path / "lexicon")
+    odd.unlink()
+    assert [u.id for u in robustmix.open_corpus(tmp_path / "odd").test() if not u.phone_ends] == ["s0u0"]
+
+
+def test_a_word_that_the_lexicon_lacks_costs_only_a_phone_model_its_utterance(tmp_path):
+    manifest, lexicon = make_corpus(tmp_path / "data"), tmp_path / "lexicon"
+    manifest.write_text(manifest.read_text().replace("s0u0.wav,s0,F,", "s0u0.wav,s0,F,uncas "))
+    lexicon.write_text("".join(f"{word} {word}\n" for word in WORDS))
+    robustmix.prepare(manifest, tmp_path / "prepared", lexicon=lexicon)
+    for data, given in ((manifest, lexicon), (tmp_path / "prepared", None)):
+        for unit, count in (("word", 24), ("phone", 23)):
+            out = tmp_path / f"{unit} {data.name}"
+            options = {"noise": "white", "snr": 30, "unit": unit, "lexicon": given}
+            results = robustmix.sweep("noise", loudest, data, out, **options)
+            assert set(pd.read_csv(out / "summary.csv").utterances.dropna()) == {count}
+            named = "Utterances left out as having no phones: 1 (s0u0)." in results.notes
+            assert named == (unit == "phone")
+
 
 @pytest.fixture(scope="module")
 def published(data):

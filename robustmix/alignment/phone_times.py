@@ -18,11 +18,12 @@ from robustmix.recognizers.transcriber import Transcriber
 
 
 def align(model: Model, utterances: Sequence[Utterance]) -> tuple[list[Utterance], list[str]]:
-    """The utterances with phone times, and notes. One that is too short for its phones gets none."""
+    """The utterances with phone times, and notes. One that has no phones, or is too short for them, gets none."""
     transcriber = model.recognizer
     if not isinstance(transcriber, Transcriber) or model.unit != "phone" or transcriber.network.ctc is None:
         raise InputError(f"{model.name} is not a phone CTC model: train one with --tokens phone")
-    if bare := [utterance.id for utterance in utterances if not utterance.phones]:
+    bare = [utterance.id for utterance in utterances if not utterance.phones]
+    if 2 * len(bare) >= len(utterances):
         raise InputError(f"{some(bare, 3)} has no phones to align: give --lexicon")
     screening.refuse_longer(utterances, 120, "alignment")
     fold = partial(phones.fold_one, arpabet=in_arpabet(utterances))
@@ -42,13 +43,13 @@ def align(model: Model, utterances: Sequence[Utterance]) -> tuple[list[Utterance
         # A model that was trained with silences needs them in its target.
         return [(tokens[phone], numbers.get(phone)) for phone in utterance.phones if phone in tokens]
 
-    found = tqdm(
-        Aligner(transcriber, spell, len(numbers))(utterances), "align", len(utterances), disable=None
-    )
-    aligned = [_timed(utterance, units) for utterance, units in zip(utterances, found, strict=True)]
+    known = [utterance for utterance in utterances if utterance.phones]
+    found = iter(tqdm(Aligner(transcriber, spell, len(numbers))(known), "align", len(known), disable=None))
+    aligned = [_timed(utterance, next(found) if utterance.phones else None) for utterance in utterances]
     if not any(utterance.phone_ends for utterance in aligned):
         raise InputError("every utterance is too short for its phones")
-    return aligned, screening.left_out([u.id for u in aligned if not u.phone_ends], "too short to align")
+    short = [u.id for u in aligned if u.phones and not u.phone_ends]
+    return aligned, screening.left_out(short, "too short to align")
 
 
 def _timed(utterance: Utterance, units: Indices | None) -> Utterance:

@@ -95,23 +95,24 @@ class _Prose(HTMLParser):
         return re.sub(r"([^\W\d_]['’]?)\0(\s*)(\S+)", joined, prose).replace("\0", "")
 
 
+def read_prose(path: Path) -> str:
+    if path.is_file() and path.stat().st_size > _MOST_BYTES:
+        raise InputError(f"{path} is over {_MOST_BYTES >> 20} MB: give one book's text")
+    prose = read_text(path)
+    if path.suffix.lower() in (".html", ".htm", ".xhtml"):
+        parser = _Prose()
+        parser.feed(prose)
+        parser.close()
+        prose = parser.text()
+    prose = re.split(_GUTENBERG.format("START"), prose, maxsplit=1, flags=re.MULTILINE | re.IGNORECASE)[-1]
+    return re.split(_GUTENBERG.format("END"), prose, maxsplit=1, flags=re.MULTILINE | re.IGNORECASE)[0]
+
+
 def read_book(paths: Sequence[Path]) -> list[str]:
     """The words of the files in turn, in lower case and without punctuation. Numerals stay as they are."""
     words = []
     for path in paths:
-        if path.is_file() and path.stat().st_size > _MOST_BYTES:
-            raise InputError(f"{path} is over {_MOST_BYTES >> 20} MB: give one book's text")
-        prose = read_text(path)
-        if path.suffix.lower() in (".html", ".htm", ".xhtml"):
-            parser = _Prose()
-            parser.feed(prose)
-            parser.close()
-            prose = parser.text()
-        prose = re.split(_GUTENBERG.format("START"), prose, maxsplit=1, flags=re.MULTILINE | re.IGNORECASE)[
-            -1
-        ]
-        prose = re.split(_GUTENBERG.format("END"), prose, maxsplit=1, flags=re.MULTILINE | re.IGNORECASE)[0]
-        if not (found := text.clean(prose).split()):
+        if not (found := text.clean(read_prose(path)).split()):
             raise InputError(f"{path} holds no text")
         words += found
     return words

@@ -28,7 +28,7 @@ def _read(folder: Path, split: str, notes: list[str]) -> list[Utterance]:
     dictionary = folder / "etc" / "an4.dic"
     if not dictionary.exists():
         return utterances
-    return pronounce(utterances, read_lexicon(dictionary) | _AS_SPOKEN, notes)
+    return pronounce(utterances, read_lexicon(dictionary) | _AS_SPOKEN)
 
 
 def _entries(folder: Path, split: str) -> Iterator[Entry]:

@@ -58,7 +58,7 @@ def open_corpus(
     def annotated(split: str, read: Callable[[], list[Utterance]]) -> list[Utterance]:
         utterances = read()
         if lexicon:
-            utterances = pronounce(utterances, read_lexicon(Path(lexicon)), corpus.notes)
+            utterances = pronounce(utterances, read_lexicon(Path(lexicon)))
         if timings:
             utterances = with_timings(utterances, Path(timings))
             if split in ("test", WHOLE) and utterances and not any(u.phone_ends for u in utterances):

@@ -1,5 +1,6 @@
 """Pronunciation dictionaries: a word, then its phones, on each line."""
 
+import logging
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -8,9 +9,10 @@ from pathlib import Path
 
 from robustmix import phones, text
 from robustmix.corpus.model import Utterance
-from robustmix.corpus.screening import left_out
 from robustmix.errors import InputError, some
 from robustmix.files import numbered_lines
+
+logger = logging.getLogger(__name__)
 
 Lexicon = Mapping[str, tuple[str, ...]]
 
@@ -41,17 +43,15 @@ def read_lexicon(path: Path) -> dict[str, tuple[str, ...]]:
     return {text.clean(word): lexicon[word] for word in reversed(lexicon) if not word.isascii()} | lexicon
 
 
-def pronounce(utterances: Sequence[Utterance], lexicon: Lexicon, notes: list[str]) -> list[Utterance]:
-    """Give each utterance the phones of its words, in place of any it had. Those with unknown words go in `notes`."""
-    sentences = [(utterance, text.clean(utterance.text).split()) for utterance in utterances]
-    unknown = sorted({word for _, words in sentences for word in words} - lexicon.keys())
-    known = [
-        replace(utterance, phones=tuple(phone for word in words for phone in lexicon[word]), phone_ends=())
-        for utterance, words in sentences
-        if all(word in lexicon for word in words)
+def pronounce(utterances: Sequence[Utterance], lexicon: Lexicon) -> list[Utterance]:
+    """Give each utterance the phones of its words, in place of any it had. One with an unknown word gets none."""
+    sentences = [text.clean(utterance.text).split() for utterance in utterances]
+    lacking = [set(words) - lexicon.keys() for words in sentences]
+    if unknown := sorted(set().union(*lacking)):
+        if (count := sum(map(bool, lacking))) >= len(utterances) / 2:
+            raise InputError(f"the lexicon lacks {some(unknown)}: add them")
+        logger.warning("Utterances without phones (%d), as the lexicon lacks %s", count, some(unknown, 20))
+    return [
+        replace(u, phones=() if lacks else tuple(p for word in words for p in lexicon[word]), phone_ends=())
+        for u, words, lacks in zip(utterances, sentences, lacking, strict=True)
     ]
-    if len(known) <= len(utterances) / 2 and unknown:
-        raise InputError(f"the lexicon lacks {some(unknown)}: add them")
-    lacking = sorted({u.id for u in utterances} - {u.id for u in known})
-    notes += left_out(lacking, f"having words that the lexicon lacks, such as {some(unknown, 3)}")
-    return known

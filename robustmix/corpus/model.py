@@ -118,13 +118,17 @@ class Corpus:
     merge_silence: bool = False
     notes: list[str] = field(default_factory=list)
     """Sentences that name and count what the readers left out. It grows as splits are read."""
+    notes_on: dict[str, list[str]] = field(default_factory=dict)
+    """Those that each split added."""
     _read: dict[str, list[Utterance]] = field(default_factory=dict, repr=False)
 
     def split(self, name: str) -> list[Utterance]:
         if name not in self.readers:
             raise InputError(f"{self.name} has no {name} split, only {', '.join(self.readers)}")
         if name not in self._read:
+            earlier = len(self.notes)
             self._read[name] = self.readers[name]()
+            self.notes_on[name] = self.notes[earlier:]
         if not self._read[name]:
             what = self.name if name == WHOLE else f"the {name} split of {self.name}"
             raise InputError(f"{what} is empty")

@@ -4,7 +4,7 @@ import math
 import sys
 import tempfile
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from robustmix import text
 from robustmix.decoding.tokenizer import WORD_START, Hypotheses
 from robustmix.decoding.word_search import best_words
 from robustmix.errors import InputError, first_line
@@ -24,10 +23,11 @@ _UNKNOWN = -10.0
 """Added to the log10-probability of a word that the model lacks, as SpeechBrain's searcher does."""
 
 
-def read_arpa(path: Path) -> str:
+def read_arpa(path: Path, phones: Collection[str] = ()) -> str:
     """An ARPA model as kenlm needs it: with no prose above `\\data\\`, and in the lower case that models output.
 
     Words that differ only in case stay apart, so every probability is the one that kenlm reads in the file.
+    A model's `phones` keep their capitals.
     """
     _, marker, body = read_text(path).partition("\\data\\\n")
     if not marker:
@@ -35,7 +35,7 @@ def read_arpa(path: Path) -> str:
     header, first, grams = body.partition("\\1-grams:")
     counts = "".join(f"ngram {''.join(line.split()[1:])}\n" for line in header.splitlines() if line.strip())
     try:
-        lowered = _lowered({word: float(score) for score, word, *_ in _unigrams(body)})
+        lowered = _lowered({word: float(score) for score, word, *_ in _unigrams(body)}, phones)
     except ValueError:
         raise InputError(f"{path} has a 1-gram that is not a log-probability and a word") from None
     lines, order = [], 1
@@ -60,10 +60,10 @@ def _unigrams(arpa: str) -> Iterator[list[str]]:
     return filter(None, map(_cells, arpa[start : arpa.find("\n\\", start)].split("\n")[1:]))
 
 
-def _lowered(scores: dict[str, float]) -> dict[str, str]:
+def _lowered(scores: dict[str, float], kept: Collection[str]) -> dict[str, str]:
     """Where the vocabulary lacks a word in lower case, its likeliest spelling takes that place."""
     likeliest = {word.lower(): word for word in sorted(scores, key=scores.__getitem__)}
-    return {word: lower for lower, word in likeliest.items() if lower not in scores}
+    return {word: lower for lower, word in likeliest.items() if lower not in scores and word not in kept}
 
 
 def _kenlm(arpa: str) -> tuple[Any, Any]:
@@ -114,7 +114,7 @@ class NgramSearch:
                 for tokens, score in alternatives
             )
             best, _ = max(spelled, key=lambda found: found[1] + self.of_sentence(found[0]))
-        return text.clean(" ".join(best).replace("<unk>", ""))
+        return " ".join(" ".join(best).replace("<unk>", "").split())
 
     def of_sentence(self, words: Sequence[str]) -> float:
         total, state = 0.0, self.start

@@ -5,7 +5,7 @@ from contextlib import suppress
 from itertools import compress
 from pathlib import Path
 
-from robustmix.corpus import Utterance, screening
+from robustmix.corpus import Utterance
 from robustmix.corpus.leaks import within_marked
 from robustmix.corpus.marks import copies, marked_recordings, marks
 from robustmix.corpus.model import WHOLE
@@ -29,18 +29,11 @@ def unheard(plan: Plan, models: Sequence[Model]) -> Plan:
     if not (heard := {name for _, names in found for name in names}):
         return plan
     who = " or ".join(name for name, names in found if names)
-    if not (kept := [utterance for utterance in plan.utterances if utterance.id not in heard]):
+    if len(heard) == len(plan.utterances):
         raise InputError(
             f"{who} was {HEARD} every utterance of the data, or on its speaker: give a test set that it has not heard"
         )
-    notes = screening.left_out(sorted(heard), f"ones that {who} was {HEARD}")
-    try:
-        smaller = Plan(plan.corpus, plan.sweeps, plan.options, kept, plan.load)
-    except InputError as error:
-        raise InputError(f"without the {len(heard)} utterances that {who} was {HEARD}, {error}") from None
-    smaller.left_out = list(dict.fromkeys([*smaller.left_out, *plan.left_out, *notes]))
-    smaller.notes = list(dict.fromkeys([*smaller.notes, *smaller.left_out]))
-    return smaller
+    return plan.without(sorted(heard), f"ones that {who} was {HEARD}")
 
 
 def require_held_out(plan: Plan, models: Sequence[Model]) -> None:

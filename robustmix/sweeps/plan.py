@@ -118,6 +118,23 @@ class Plan:
         self._played = lru_cache(1 << 10)(self._shares)
         self._recordings_digest = cache(recordings_digest)
 
+    def without(self, names: Sequence[str], reason: str) -> "Plan":
+        """The plan less those utterances, as targets and as other talkers, with a note that names them."""
+        gone, notes = set(names), screening.left_out(names, reason)
+        kept = [utterance for utterance in self.utterances if utterance.id not in gone]
+        try:
+            smaller = Plan(self.corpus, self.sweeps, self.options, kept, self.load)
+        except InputError as error:
+            raise InputError(f"with {len(gone)} utterances left out as {reason}, {error}") from None
+        smaller.left_out = list(dict.fromkeys([*smaller.left_out, *self.left_out, *notes]))
+        smaller.notes = list(dict.fromkeys([*smaller.notes, *smaller.left_out]))
+        return smaller
+
+    def pronounced(self) -> "Plan":
+        """The plan for a model of phones, unless half of the utterances or more have none, which it refuses."""
+        bare = [utterance.id for utterance in self.utterances if not utterance.phones]
+        return self.without(bare, "having no phones") if 0 < 2 * len(bare) < len(self.utterances) else self
+
     @property
     def untranscribed(self) -> bool:
         return untranscribed(self.utterances)

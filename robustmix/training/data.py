@@ -73,7 +73,7 @@ def read_data(
         # A corpus that calls itself a test set may be what the user has to train on.
         own = {"train" if name == WHOLE else name: read for name, read in corpus.readers.items()}
         own = own if own.keys() != {"test"} else {"train": own["test"]}
-        corpus = replace(corpus, readers=own | {"test": tested.test}, _read={})
+        corpus = replace(corpus, readers=own | {"test": tested.test}, notes_on={}, _read={})
     tested = tested or corpus
     for one, other in ((corpus, tested), (tested, corpus)):
         one.language = (
@@ -98,7 +98,11 @@ def read_data(
             fix = "phones: give --lexicon, or a phn column" if is_phone else "transcripts to train on"
             raise InputError(f"{corpus.name} has no {fix}")
         blank = {u.id for u in utterances} - {u.id for u in labelled}
-        notes.extend(screening.left_out(sorted(blank), "having no transcript to train on"))
+        notes.extend(
+            screening.left_out(
+                sorted(blank), f"having no {'phones' if is_phone else 'transcript'} to train on"
+            )
+        )
         if sum(utterance.duration_s for utterance in labelled) <= _DECODED_FIRST_S:
             labelled, silent, checksum = screening.sounding(labelled, load)
             notes.extend(silent)
@@ -127,7 +131,8 @@ def read_data(
         notes.append(
             f"Validation speakers who are in training too, which flatters the validation error: {len(shared)}."
         )
-    found = hparams.tokens, (*corpus.notes, *notes), tuple(checksums)
+    of_training = (note for note in corpus.notes if note not in corpus.notes_on.get("test", ()))
+    found = hparams.tokens, (*of_training, *notes), tuple(checksums)
     return Data(corpus, tested, train, valid, test, load, *found, test_notes=test_notes)
 
 

@@ -56,6 +56,7 @@ class Evaluation:
             )
             self.plan.left_out += data.test_notes
             self.plan.notes += data.test_notes
+            self.plan = self.plan.pronounced() if is_phone else self.plan
             if self.general:
                 self.plan = unheard(self.plan, [self.general])
                 require_held_out(self.plan, [self.general])
@@ -68,7 +69,7 @@ class Evaluation:
                 f"{tested.path} would be both trained and tested on: keep train and test folders apart"
             )
         stand_in = Model("the model", lambda _: [], "phone" if is_phone else "word")
-        Judge(stand_in, data.test, data.test_corpus.language, False, hparams.normaliser)
+        Judge(stand_in, self.plan.utterances, data.test_corpus.language, False, hparams.normaliser)
 
     def _loaded(self, folder: Path | str, name: str | None = None) -> Model:
         device, precision, language = (
@@ -100,6 +101,7 @@ def _timed(plan: Plan, model: Model) -> Plan:
     if model.recognizer.network.ctc is None:  # type: ignore[attr-defined]
         raise TooLittleToMix("the corpus has no phone times, and the model no CTC output to find them with")
     timed = Plan(plan.corpus, [], plan.options, align(model, plan.utterances)[0], plan.load)
+    timed.notes = list(dict.fromkeys([*timed.notes, *plan.left_out]))
     timed.notes.append("Phone times are model-labelled: they come from aligning with the model under test.")
     return timed
 

@@ -21,7 +21,8 @@ _AT_MOST_S = 600
 
 
 def read_lm(path: str, tokenizer: Tokenizer, data: Data) -> NgramSearch:
-    lm = NgramSearch(read_arpa(Path(path)), tokenizer.pieces)
+    phones = tokenizer.labels if tokenizer.kind == "phone" else ()
+    lm = NgramSearch(read_arpa(Path(path), phones), tokenizer.pieces)
     words = [word for utterance in data.valid for word in data.target(utterance).split()]
     if sum(word in lm.words for word in words) < len(words) / 2:
         raise InputError(f"{path} lacks most of the corpus's words: is it for this language and unit?")
