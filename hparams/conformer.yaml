@@ -50,6 +50,7 @@ batch_seconds: 66
 lr: 0.005
 weight_decay: 0.1
 
+cnn_channels: 32
 size: 128
 layers: 4
 inner_size: 256
@@ -59,7 +60,7 @@ compute_features: !new:robustmix.models.Features {kind: log_mel, bands: 40, norm
 fea_augment: !new:robustmix.models.SpecAugment {band_share: 0.1, time_share: 0.02, stretches: 4, warp: 0.04}
 encoder: !new:robustmix.models.ConformerEncoder
     input_size: 40
-    cnn_channels: 32
+    cnn_channels: !ref <cnn_channels>
     cnn_kernels: [[5, 3], [3, 3], [3, 3]]  # time, frequency
     cnn_strides: [[3, 1], [1, 2], [1, 2]]  # 33 frames a second: CTC learns slowly with few more frames than tokens
     size: !ref <size>

@@ -139,7 +139,7 @@ def test_a_word_that_the_lexicon_lacks_costs_only_a_phone_model_its_utterance(tm
             out = tmp_path / f"{unit} {data.name}"
             options = {"noise": "white", "snr": 30, "unit": unit, "lexicon": given}
             results = robustmix.sweep("noise", loudest, data, out, **options)
-            assert set(pd.read_csv(out / "summary.csv").utterances.dropna()) == {count}
+            assert results.trials.utterance.nunique() == count
             named = "Utterances left out as having no phones: 1 (s0u0)." in results.notes
             assert named == (unit == "phone")
 
