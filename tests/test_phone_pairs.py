@@ -3,6 +3,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import pearsonr
 
 import robustmix
 from helpers import WORDS, loudest, make_corpus, run, strengths, train
@@ -173,6 +174,15 @@ def test_the_papers_tables_two_and_three(published):
     slips |= {("stratified", "ih", "eh"): 29.8, ("stratified", "eh", "ih"): 55.4}
     for cell in product(SETS, pairs.phones, pairs.phones):
         assert pairs.rate(*cell) == pytest.approx(slips.get(cell, printed.loc[cell[:2], cell[2]]), abs=0.0501)
+
+
+@pytest.mark.parametrize("name", SETS)
+def test_the_correlations_interval_is_scipys(published, name):
+    pairs = published[0]([1, 2])
+    theirs = pearsonr([pairs.accuracy(phone) for phone in pairs.phones], pairs.matrix(name).mean(axis=1))
+    assert pairs.correlation_interval(name) == pytest.approx(
+        (theirs.statistic, *theirs.confidence_interval())
+    )
 
 
 def test_the_papers_tables_five_and_six(published):

@@ -95,6 +95,17 @@ def test_a_baseline_is_validated_on_the_audio_that_the_default_is(training_tones
     assert heard("baselines/stock_crdnn", "--valid_audio", "last_stage") != default
 
 
+def test_what_the_test_split_leaves_out_is_no_note_on_the_model(tmp_path):
+    for split, seed in (("train", 0), ("test", 1)):
+        manifest = make_corpus(tmp_path / split, 12, 2, seed)
+        manifest.write_text(re.sub(r",s(\d+),", rf",{split}\1,", manifest.read_text()))
+        soundfile.write(tmp_path / split / f"stray_{split}.wav", noise(), RATE)
+    arguments = ["conformer", "--data_folder", str(tmp_path), "--output_folder", str(tmp_path / "out")]
+    data = read_data(load_hparams(plan_runs(*split_arguments(arguments))[0][0]))
+    assert "stray_test" in " ".join(data.test_corpus.notes)
+    assert ["stray_train" in note for note in data.notes] == [True]
+
+
 def test_the_cache_grows_to_hold_a_training_set_that_fits_and_no_other():
     hour = [Utterance("u", "", 0, 3600 * RATE, RATE)]
     small = AudioCache(100)

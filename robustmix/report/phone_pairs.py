@@ -14,8 +14,8 @@ RATE_COLUMNS = ["set", "phone", "mixed_with", "mixtures", "rate"]
 
 
 def correlation(pairs: PhonePairs, name: str) -> str:
-    r = pairs.correlation(name)
-    return f"{r:.2f}" if np.isfinite(r) else "–"
+    r, low, high = pairs.correlation_interval(name)
+    return f"{r:.2f}" + f" [{low:.2f}, {high:.2f}]" * bool(np.isfinite(low)) if np.isfinite(r) else "–"
 
 
 def rate_rows(pairs: PhonePairs) -> Iterator[list[object]]:

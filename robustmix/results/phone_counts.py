@@ -8,8 +8,10 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from robustmix.errors import InputError
+from robustmix.scoring.intervals import ALPHA, Estimate
 
 SETS = ("complete", "stratified")
 
@@ -119,6 +121,15 @@ class PhonePairs:
         accuracies, rates = [self.accuracy(phone) for phone in self.phones], self.matrix(name).mean(axis=1)
         with np.errstate(invalid="ignore", divide="ignore"):
             return float(np.corrcoef(accuracies, rates)[0, 1])
+
+    def correlation_interval(self, name: str) -> Estimate:
+        """Fisher's, which covers the choice of phones. It needs four."""
+        r, freedom = self.correlation(name), len(self.phones) - 3
+        if freedom < 1:
+            return Estimate(r, np.nan, np.nan)
+        with np.errstate(divide="ignore"):
+            bounds = np.arctanh(r) + np.array([-1, 1]) * ndtri(1 - ALPHA / 2) / freedom**0.5
+        return Estimate(r, *np.tanh(bounds).tolist())
 
     def most_probable(
         self, phone: str, mixed_with: str, name: str = "stratified", count: int = 3
