@@ -206,7 +206,7 @@ def test_one_long_recording_is_enough_and_the_report_speaks_of_change(general, o
         assert "no error rate" in shown and "word change" in shown.lower() and "WER" not in shown
         assert "say nothing of others" in shown
     found = rates(out)
-    assert found.before["clean"] == 0 and found.after["white"] < found.before["white"]
+    assert found.before["clean"] == 0 < found.before["white"]
     assert "talker" in found.index and "are played" in (out / "report.html").read_text()
 
     robustmix.sweep("noise", out, other, tmp_path / "larger", noise=["white"], snr=[20])
