@@ -9,7 +9,9 @@ import pytest
 import robustmix
 from helpers import loudest
 from robustmix.files import write_text
+from robustmix.report import figures
 from robustmix.results.report_files import refuse_foreign_report, replace_report
+from robustmix.scoring.intervals import Estimate
 
 SCRIPT = "<script>window.hacked=1</script>"
 
@@ -130,3 +132,9 @@ def test_a_sweep_learns_of_a_clash_before_it_plays_anything(tones, tmp_path):
     (tmp_path / "thresholds.csv").write_text("mine")
     with pytest.raises(robustmix.InputError, match=r"thresholds\.csv"):
         robustmix.sweep("noise", lambda arrays: pytest.fail("played"), tones, tmp_path, noise="white", snr=0)
+
+
+def test_a_model_named_clean_keeps_its_place_in_the_legend():
+    line = figures.Line("clean", [0, 10], [Estimate(50, 40, 60), Estimate(20, 10, 30)], clean=10)
+    (legend,) = figures.curves([figures.Panel("babble", "SNR (dB)", "WER (%)", [line])]).legends
+    assert [text.get_text() for text in legend.get_texts()] == ["clean", "clean speech"]

@@ -134,7 +134,10 @@ def curves(panels: Sequence[Panel], columns: int = 2, from_zero: bool = True) ->
         ticks = sorted({x for line in panel.lines for x in line.x})
         if len(ticks) <= 11 and columns < 3 and np.diff(ticks).min(initial=math.inf) > np.ptp(ticks) / 15:
             ax.set_xticks(ticks)
-    legend(figure, handles | keys)
+    # A model may be named "clean" too.
+    legend(
+        figure, handles | {f"{name} speech" if name in handles else name: key for name, key in keys.items()}
+    )
     return figure
 
 
