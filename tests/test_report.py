@@ -135,6 +135,6 @@ def test_a_sweep_learns_of_a_clash_before_it_plays_anything(tones, tmp_path):
 
 
 def test_a_model_named_clean_keeps_its_place_in_the_legend():
-    line = figures.Line("clean", [0, 10], [Estimate(50, 40, 60), Estimate(20, 10, 30)], clean=10)
+    line = figures.Line("clean", [0.0, 10.0], [Estimate(50, 40, 60), Estimate(20, 10, 30)], clean=10)
     (legend,) = figures.curves([figures.Panel("babble", "SNR (dB)", "WER (%)", [line])]).legends
     assert [text.get_text() for text in legend.get_texts()] == ["clean", "clean speech"]
