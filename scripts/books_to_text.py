@@ -43,7 +43,7 @@ class ReadAloud:
         """The lines that hold words of an utterance, and the utterances of which a whole run is there."""
         lines, utterances = set[int](), set[int]()
         for at, opening in enumerate(runs(words, SHORTEST)):
-            for run, number in self._by_opening[opening].items() if opening in self._by_opening else ():
+            for run, number in self._by_opening.get(opening, {}).items():
                 if run == tuple(words[at : at + len(run)]):
                     lines |= {at // LINE, (at + len(run) - 1) // LINE}
                     utterances |= {number} if len(run) == RUN else set()

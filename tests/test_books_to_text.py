@@ -28,7 +28,7 @@ def test_a_book_that_is_read_is_left_out_whole_and_a_quotation_by_its_line(text_
     printed = text_of(
         read="Secret words. " * 15 + ". ".join(SAID[:3]).upper(), quoting="Mr. Li paid 25. " * 6 + SAID[3]
     )
-    assert printed.out.split() == ("mister li paid twenty five " * 6).split()
+    assert printed.out == " ".join(["mister li paid twenty five"] * 6) + "\n"
     assert "read.txt, which shares words with 3 utterances" in printed.err
 
 
@@ -40,8 +40,8 @@ def test_a_quotation_is_found_across_lines_and_paragraphs(text_of, quoted):
 
 def test_a_book_is_spelled_out_as_a_transcript_is(text_of):
     book = "Produced by A. Volunteer\nand others\n\nThey paid $1,250 for salt & 2.5%\nof it."
-    said = "they paid one thousand two hundred and fifty dollars for salt and two point five percent of it\n"
-    assert text_of(book=book).out.replace("hundred fifty", "hundred and fifty") == said
+    said = "they paid one thousand two hundred fifty dollars for salt and two point five percent of it\n"
+    assert text_of(book=book).out == said
 
 
 def test_an_unreadable_book_is_named_and_the_rest_are_read(text_of):

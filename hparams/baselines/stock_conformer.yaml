@@ -1,4 +1,4 @@
-# The baseline for conformer.yaml, with its CPU time: SpeechBrain's own Fbank, Conformer and Augmenter.
+# The baseline for conformer.yaml: SpeechBrain's own Fbank, Conformer and Augmenter. Its learning rate is not tuned.
 seed: 1
 data_folder: null
 output_folder: null  # null is results/CORPUS/FILE
