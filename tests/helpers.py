@@ -9,6 +9,8 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
+import robustmix.api  # Before any patch, or it would keep the stand-in for good.
+from robustmix import measuring
 from robustmix.cli import main
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -97,3 +99,8 @@ def two_processes():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     return [sys.executable, *f"-m torch.distributed.run --nproc_per_node 2 --master_port {port}".split()]
+
+
+def skip_reports(monkeypatch):
+    """Sweeps return their results without drawing a page."""
+    monkeypatch.setattr(measuring, "write_report", lambda folders, *_, **__: robustmix.load_results(*folders))

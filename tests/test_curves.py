@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import robustmix
-from helpers import RATE, loudest, run
-from robustmix import Curve, InputError, audio, augment, measuring
+from helpers import RATE, loudest, run, skip_reports
+from robustmix import Curve, InputError, audio, augment
 from robustmix.results import store
 
 DROPOUT = """
@@ -31,7 +31,7 @@ class CutOff:
 
 @pytest.fixture
 def no_report(monkeypatch):
-    monkeypatch.setattr(measuring, "write_report", lambda folders, *_, **__: robustmix.load_results(*folders))
+    skip_reports(monkeypatch)
 
 
 def test_one_file_gives_a_transform_to_training_sweeps_and_mix(tones, tmp_path, monkeypatch):

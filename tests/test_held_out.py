@@ -10,8 +10,8 @@ import soundfile
 import soxr
 
 import robustmix
-from helpers import RATE, loudest, make_corpus, noise
-from robustmix import Curve, InputError, augment, measuring
+from helpers import RATE, loudest, make_corpus, noise, skip_reports
+from robustmix import Curve, InputError, augment
 from robustmix.augment.rooms import simulated_room
 from robustmix.corpus.marks import marked_recordings, marks, recording_marks
 from robustmix.corpus.splits import training_splits
@@ -25,7 +25,7 @@ WHITE = {"noise": ["white"], "snr": [0]}
 
 @pytest.fixture(autouse=True)
 def no_report(monkeypatch):
-    monkeypatch.setattr(measuring, "write_report", lambda folders, *_, **__: robustmix.load_results(*folders))
+    skip_reports(monkeypatch)
 
 
 def having_heard(manifest, *prefixes, unit="word", **details):

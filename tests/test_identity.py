@@ -16,8 +16,8 @@ import soundfile
 import torch
 
 import robustmix
-from helpers import RATE, WORDS, loudest, make_corpus, noise, say
-from robustmix import Curve, InputError, audio, augment, identity, measuring
+from helpers import RATE, WORDS, loudest, make_corpus, noise, say, skip_reports
+from robustmix import Curve, InputError, audio, augment, identity
 from robustmix.alignment import phone_times
 from robustmix.identity import describe, fingerprint
 from robustmix.recognizers import Model
@@ -288,7 +288,7 @@ def inputs(tmp_path, monkeypatch):
         ], []
 
     monkeypatch.setattr(phone_times, "align", timed)
-    monkeypatch.setattr(measuring, "write_report", lambda folders, *_, **__: robustmix.load_results(*folders))
+    skip_reports(monkeypatch)
     monkeypatch.setattr(playing, "store_examples", lambda *_: None)
     monkeypatch.chdir(tmp_path)
     make_corpus(Path("data"), speakers=4, utterances=5)

@@ -6,8 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import robustmix
-from helpers import RATE, loudest
-from robustmix import measuring
+from helpers import RATE, loudest, skip_reports
 from robustmix.corpus import Utterance
 from robustmix.recognizers import Model, remote
 from robustmix.results.store import KEY
@@ -86,7 +85,7 @@ def test_without_transcripts_a_sweep_keeps_to_its_time_and_ends_as_one_that_had_
     assert set(pd.read_csv(tmp_path / "timed/summary.csv").part) == {"sample"}
     assert not (tmp_path / "timed/figures/leakage.png").exists()
 
-    monkeypatch.setattr(measuring, "write_report", lambda folders, *_, **__: robustmix.load_results(*folders))
+    skip_reports(monkeypatch)
     pd.testing.assert_frame_equal(
         robustmix.rescore(tmp_path / "timed", tmp_path / "again").summary, part.summary
     )
@@ -100,7 +99,7 @@ def test_an_engine_that_fails_is_not_waited_for_past_the_deadline(tones, tmp_pat
     httpx = pytest.importorskip("httpx")
     answers = iter([httpx.Response(200, json={"text": "aa"})] * 12)
     monkeypatch.setattr(httpx.Client, "post", lambda *_, **__: next(answers, httpx.Response(503)))
-    monkeypatch.setattr(measuring, "write_report", lambda folders, *_, **__: robustmix.load_results(*folders))
+    skip_reports(monkeypatch)
     monkeypatch.setattr(pacing, "GRACE_S", 1)
     monkeypatch.setattr(remote, "PATIENCE_S", 20)
     monkeypatch.setattr(pacing.Pace, "allows", lambda *_: True)

@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 import robustmix
-from helpers import RATE, loudest, make_corpus, run
-from robustmix import Curve, InputError, augment, measuring
+from helpers import RATE, loudest, make_corpus, run, skip_reports
+from robustmix import Curve, InputError, augment
 from robustmix.recognizers import Model
 from robustmix.results.analysis import Analysis
 from robustmix.results.store import KEY
@@ -38,9 +38,7 @@ def sweep(tmp_path_factory):
     def sweep(out, *models, **options):
         models = [m if isinstance(m, Model) else Model("engine", m, fingerprint="1") for m in models]
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(
-                measuring, "write_report", lambda folders, *_, **__: robustmix.load_results(*folders)
-            )
+            skip_reports(patch)
             patch.setattr(playing, "store_examples", lambda *_: None)
             return robustmix.sweep([TALKER, LOUDER], models, data, out, **options)
 
