@@ -10,6 +10,7 @@ from tqdm import tqdm
 from robustmix import phones
 from robustmix.alignment.boundaries import Aligner, Indices, Spelling
 from robustmix.corpus import Utterance, screening
+from robustmix.corpus.lexicon import can_go_without
 from robustmix.corpus.model import in_arpabet
 from robustmix.errors import InputError, some
 from robustmix.models.features import HOP
@@ -23,7 +24,7 @@ def align(model: Model, utterances: Sequence[Utterance]) -> tuple[list[Utterance
     if not isinstance(transcriber, Transcriber) or model.unit != "phone" or transcriber.network.ctc is None:
         raise InputError(f"{model.name} is not a phone CTC model: train one with --tokens phone")
     bare = [utterance.id for utterance in utterances if not utterance.phones]
-    if 2 * len(bare) >= len(utterances):
+    if not can_go_without(len(bare), len(utterances)):
         raise InputError(f"{some(bare, 3)} has no phones to align: give --lexicon")
     screening.refuse_longer(utterances, 120, "alignment")
     fold = partial(phones.fold_one, arpabet=in_arpabet(utterances))

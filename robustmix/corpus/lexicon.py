@@ -43,12 +43,18 @@ def read_lexicon(path: Path) -> dict[str, tuple[str, ...]]:
     return {text.clean(word): lexicon[word] for word in reversed(lexicon) if not word.isascii()} | lexicon
 
 
+def can_go_without(unpronounced: int, utterances: int) -> bool:
+    """Half or more without phones suggests a wrong or missing lexicon, and not a few rare words."""
+    return 2 * unpronounced < utterances
+
+
 def pronounce(utterances: Sequence[Utterance], lexicon: Lexicon) -> list[Utterance]:
     """Give each utterance the phones of its words, in place of any it had. One with an unknown word gets none."""
     sentences = [text.clean(utterance.text).split() for utterance in utterances]
     lacking = [set(words) - lexicon.keys() for words in sentences]
     if unknown := sorted(set().union(*lacking)):
-        if (count := sum(map(bool, lacking))) >= len(utterances) / 2:
+        count = sum(map(bool, lacking))
+        if not can_go_without(count, len(utterances)):
             raise InputError(f"the lexicon lacks {some(unknown)}: add them")
         logger.warning("Utterances without phones (%d), as the lexicon lacks %s", count, some(unknown, 20))
     return [

@@ -17,6 +17,7 @@ from robustmix import levels
 from robustmix.augment import Clip, NoiseFolder, Reverb, Talkers
 from robustmix.augment.clip import signature
 from robustmix.corpus import AudioCache, Corpus, Utterance, screening
+from robustmix.corpus.lexicon import can_go_without
 from robustmix.corpus.marks import Marks, marks
 from robustmix.errors import InputError, some
 from robustmix.identity import digest, fingerprints, parts_of, recordings_digest
@@ -133,7 +134,9 @@ class Plan:
     def pronounced(self) -> "Plan":
         """The plan for a model of phones, unless half of the utterances or more have none, which it refuses."""
         bare = [utterance.id for utterance in self.utterances if not utterance.phones]
-        return self.without(bare, "having no phones") if 0 < 2 * len(bare) < len(self.utterances) else self
+        if bare and can_go_without(len(bare), len(self.utterances)):
+            return self.without(bare, "having no phones")
+        return self
 
     @property
     def untranscribed(self) -> bool:
