@@ -65,7 +65,7 @@ class ASR(Trainer):
             heard = [self.tokenizer.decode(row) for row in self.network.decode(output, quick=True)]
             spoken = [self.scorer.spoken(utterance) for utterance in batch.utterance]
             self.errors += score(
-                map(self.scorer.reference, spoken), map(self.scorer.hypothesis, heard, spoken)
+                map(self.scorer.reference, spoken), map(self.scorer.hypothesis, heard, spoken, strict=True)
             )
         return loss
 

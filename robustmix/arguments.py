@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Iterable
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 from robustmix import text
 from robustmix.corpus import Corpus, open_corpus
@@ -10,8 +10,7 @@ from robustmix.errors import InputError
 from robustmix.files import PathLike
 from robustmix.sweeps.conditions import Curve
 
-T = TypeVar("T")
-Several: TypeAlias = T | Iterable[T]
+type Several[T] = T | Iterable[T]
 Data = Corpus | PathLike | None
 Conditions = Several[PathLike | Curve]
 

@@ -85,7 +85,7 @@ def build_corpus(
     language: str | None = None,
     device: str | None = None,
     precision: str | None = None,
-) -> "Summary":
+) -> "Summary":  # noqa: UP037 (unquoted, inspect.signature raises NameError)
     """Add an audiobook to the corpus in `out`, labelled from the book's text."""
     from robustmix.audiobook import builder
     from robustmix.audiobook.book import read_book

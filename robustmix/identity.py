@@ -16,12 +16,10 @@ from functools import cache, partial
 from logging import Logger
 from pathlib import Path
 from types import CodeType
-from typing import Any, TypeVar
+from typing import Any
 
 from robustmix.errors import InputError
 from robustmix.files import PathLike, read_json, read_text, write_json
-
-T = TypeVar("T")
 
 _WRITTEN = ".written.json"
 """In each output folder: the digest of each file as robustmix left it, or null while it is being written."""
@@ -60,7 +58,7 @@ def recordings_digest(paths: Sequence[PathLike]) -> str:
     return total.hexdigest()[:16]
 
 
-def spread(items: Sequence[T], count: int) -> list[T]:
+def spread[T](items: Sequence[T], count: int) -> list[T]:
     """Up to `count` items at even steps from the first to the last: the sample that a replay takes."""
     if len(items) <= count:
         return list(items)

@@ -1,7 +1,10 @@
-"""Finding the function that py:module:function names."""
+"""Finding the function that py:module:function names, and what a function takes."""
 
 import importlib
+import inspect
 import sys
+from annotationlib import Format
+from collections.abc import Callable
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -23,3 +26,8 @@ def imported(spec: str) -> Any:
         return attrgetter(function)(importlib.import_module(module))
     except Exception as error:
         raise InputError(f"cannot load {spec}: {first_line(error)}") from error
+
+
+def signature_of(function: Callable) -> inspect.Signature:
+    """A user's annotations may hold names that are imported only for type checking."""
+    return inspect.signature(function, annotation_format=Format.FORWARDREF)

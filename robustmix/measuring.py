@@ -215,7 +215,7 @@ def check(
     limits: Several[str | float] = (),
     tolerance: float = 0.0,
     models: Several[str] = (),
-) -> "Verdict":
+) -> "Verdict":  # noqa: UP037 (unquoted, inspect.signature raises NameError)
     """Whether the model in `folder` is worse beyond chance than the one in `against`, or breaks a limit."""
     from robustmix.results import guard
 

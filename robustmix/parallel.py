@@ -7,13 +7,10 @@ from contextlib import contextmanager, nullcontext
 from datetime import timedelta
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from robustmix.errors import InputError
 from robustmix.files import claimed
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _PATIENCE = timedelta(hours=4)
 
@@ -43,7 +40,7 @@ def device(wanted: str | None = None) -> str:
         return f"cuda:{int(os.environ.get('LOCAL_RANK', 0)) % gpus}"
     try:
         return str(torch.zeros(1, device="cpu" if wanted in (None, "auto") else wanted).device)
-    except (RuntimeError, AssertionError):
+    except RuntimeError, AssertionError:
         raise InputError(f"device {wanted} is not available here") from None
 
 
@@ -73,7 +70,7 @@ def group() -> Any:
     return distributed.new_group(backend="gloo", timeout=_PATIENCE)
 
 
-def everyones(value: T) -> list[T]:
+def everyones[T](value: T) -> list[T]:
     """Each process's value, in order of rank. Also a barrier."""
     if not launched():
         return [value]
@@ -84,7 +81,7 @@ def everyones(value: T) -> list[T]:
     return values
 
 
-def in_turns(items: Sequence[T], work: Callable[[T], R]) -> Iterator[list[tuple[T, R]]]:
+def in_turns[T, R](items: Sequence[T], work: Callable[[T], R]) -> Iterator[list[tuple[T, R]]]:
     """Each process works on one item a turn. After each turn, all get that turn's items and results."""
     for start in range(0, len(items), size()):
         turn = items[start : start + size()]
@@ -92,7 +89,7 @@ def in_turns(items: Sequence[T], work: Callable[[T], R]) -> Iterator[list[tuple[
         yield list(zip(turn, cast(list[R], results[: len(turn)]), strict=True))
 
 
-def from_leader(work: Callable[[], T]) -> T:
+def from_leader[T](work: Callable[[], T]) -> T:
     """Run `work` in the first process alone; all get its result, or its InputError."""
     outcome: Any = None
     if is_leader():

@@ -171,5 +171,5 @@ def _value(key: str, values: list[str]) -> Any:
 def _parsed(key: str, text: str) -> Any:
     try:
         return float(text) if re.fullmatch(r"-?[\d.]+e-?\d+", text) else yaml.safe_load(text)
-    except (yaml.YAMLError, ValueError):
+    except yaml.YAMLError, ValueError:
         raise InputError(f"--{key}: cannot read {text!r}") from None

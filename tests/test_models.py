@@ -12,9 +12,10 @@ from torch.nn.utils import rnn
 
 from helpers import RATE, noise, say
 from robustmix import InputError, load_recognizer
+from robustmix.decoding.arpa import read_arpa
 from robustmix.decoding.beam import CTCPrefixes
 from robustmix.decoding.greedy import frames_needed
-from robustmix.decoding.ngram import NgramSearch, read_arpa
+from robustmix.decoding.ngram import NgramSearch
 from robustmix.decoding.tokenizer import Tokenizer
 from robustmix.models import CRDNN, LAS, DeepSpeech2
 from robustmix.models.description import build
@@ -36,7 +37,7 @@ MODELS = {
     "stock": (StockCRDNN, {"rnn_size": 16}),
 }
 CLIPS = [say(["aa", "s"] * 2)[:15_999] + noise(13_600, 0.01), say(["iy", "t"] * 10), noise(333), noise(RATE)]
-ARPA = """Prose that kenlm refuses.
+ARPA = """Prose above the model.
 
 \\data\\
 ngram 1=5
@@ -214,7 +215,6 @@ def test_new_letters_are_added_and_old_ones_kept(name):
 
 @pytest.mark.parametrize(("name", "interface"), [("crdnn", EncoderASR), ("joint las", EncoderDecoderASR)])
 def test_a_language_model_decides_a_close_call_and_travels_with_the_folder(name, interface, tmp_path):
-    pytest.importorskip("kenlm", reason="needs the lm extra")
     (tmp_path / "lm.arpa").write_text(ARPA)
     model = untrained(name)
     pieces = model.tokenizer.pieces

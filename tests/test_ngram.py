@@ -1,19 +1,16 @@
 import itertools
 import math
-import sys
+import random
 
 import pytest
 import torch
 
 from robustmix import InputError
-from robustmix.decoding.ngram import NgramSearch, read_arpa
+from robustmix.decoding.arpa import read_arpa
+from robustmix.decoding.backoff import Backoff
+from robustmix.decoding.ngram import NgramSearch
 
 PIECES = ["<blank>", "<unk>", "▁the", "▁cat"]
-
-
-@pytest.fixture
-def kenlm():
-    return pytest.importorskip("kenlm", reason="needs the lm extra")
 
 
 def arpa(path, unigrams, bigrams):
@@ -25,34 +22,76 @@ def arpa(path, unigrams, bigrams):
     return path
 
 
-def as_read(kenlm, path):
-    path.with_suffix(".read").write_text(read_arpa(path), encoding="utf-8")
-    return kenlm.Model(str(path.with_suffix(".read")))
+def scored(path, sentence):
+    model = Backoff(read_arpa(path), "lm")
+    total, state = 0, model.start
+    for word in [*sentence.split(" "), "</s>"]:
+        score, state = model.after(state, word)
+        total += score
+    return pytest.approx(total, abs=1e-4)
 
 
-def test_words_that_differ_in_case_keep_their_own_probabilities(kenlm, tmp_path):
+def by_definition(path, sentence):
+    """Katz's recursion, over the file's own lines."""
+    rows = [line.split("\t") for line in path.read_text().splitlines() if "\t" in line]
+    scores = {tuple(row[1].split()): float(row[0]) for row in rows}
+    backoffs = {tuple(row[1].split()): float(row[2]) for row in rows if row[2:]}
+
+    def last(gram):
+        return scores[gram] if gram in scores else backoffs.get(gram[:-1], 0) + last(gram[1:])
+
+    words = tuple(word if (word,) in scores else "<unk>" for word in ["<s>", *sentence.split(), "</s>"])
+    return sum(last(words[:stop]) for stop in range(2, len(words) + 1))
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_pruned_model_of_any_order_scores_as_defined(seed, tmp_path):
+    rng, words = random.Random(seed), ["<s>", "</s>", "<unk>", "a", "b", "c"]
+    orders = [[(word,) for word in words]]
+    for _ in range(seed % 5):
+        orders.append([(*gram, word) for gram in orders[-1] for word in words[1:] if rng.random() < 0.4])
+    lines = ["\\data\\", *(f"ngram {order}={len(grams)}" for order, grams in enumerate(orders, 1))]
+    for order, grams in enumerate(orders, 1):
+        lines += ["", f"\\{order}-grams:"]
+        for gram in rng.sample(grams, len(grams)):
+            backoff = f"\t{rng.uniform(-1, 0.5):.2f}" * (order < len(orders) and rng.random() < 0.6)
+            lines.append(f"{rng.uniform(-4, 0):.2f}\t{' '.join(gram)}{backoff}")
+    (path := tmp_path / "lm.arpa").write_text("\n".join([*lines, "", "\\end\\"]))
+    for length in range(1, 15):
+        sentence = " ".join(rng.choices("abcz", k=length))
+        assert by_definition(path, sentence) == scored(path, sentence)
+
+
+def test_histories_that_predict_alike_share_a_state(tmp_path):
+    path = arpa(tmp_path / "lm.arpa", {"the": -1, "a": -1, "cat": -2}, {"the cat": -0.2})
+    model = Backoff(read_arpa(path), "lm")
+    the, a = (model.after(model.start, word)[1] for word in ("the", "a"))
+    assert the != a
+    assert model.after(the, "cat")[1] == model.after(a, "cat")[1]
+
+
+def test_words_that_differ_in_case_keep_their_own_probabilities(tmp_path):
     words = {"The": -5, "the": -0.5, "cat": -2, "PARIS": -7, "Paris": -3}
     path = arpa(tmp_path / "lm.arpa", words, {"The cat": -4, "the cat": -0.2, "the Paris": -0.7})
-    ours, theirs = as_read(kenlm, path), kenlm.Model(str(path))
-    assert ours.score("the cat") == theirs.score("the cat") == pytest.approx(-1.9)
-    assert ours.score("the paris paris") == theirs.score("the Paris Paris")
+    assert scored(path, "the cat") == -1.9
+    assert scored(path, "the paris paris") == by_definition(path, "the Paris Paris")
     assert NgramSearch(read_arpa(path), PIECES)([([3], 0.0), ([2], 0.0)]) == "the"
 
 
 @pytest.mark.parametrize("space", ["\u00a0", "\u3000", "\u2028", "\x85"])
-def test_only_ascii_spaces_part_words(kenlm, space, tmp_path):
+def test_only_ascii_spaces_part_words(space, tmp_path):
     word = f"10{space}000"
     path = arpa(tmp_path / "lm.arpa", {word: -2, "cat": -1}, {f"{word} cat": -0.3})
-    assert as_read(kenlm, path).score(f"{word} cat") == kenlm.Model(str(path)).score(f"{word} cat") > -4
+    assert scored(path, f"{word} cat") == -3.5
     assert word in NgramSearch(read_arpa(path), PIECES).words
 
 
 @pytest.mark.parametrize("seed", range(25))
-def test_the_search_finds_what_a_sum_over_all_paths_finds(kenlm, seed, tmp_path):
+def test_the_search_finds_what_a_sum_over_all_paths_finds(seed, tmp_path):
     torch.manual_seed(seed)
     pieces, words = ["<blank>", "▁a", "b", "▁"], {"a": -1, "ab": -1.3, "b": -1.5, "abb": -1.1, "bb": -2}
     path = arpa(tmp_path / "lm.arpa", words, {"a ab": -0.2, "<s> abb": -0.3, "b </s>": -0.1})
-    log_probs, theirs = (2 * torch.randn(5, 4)).log_softmax(1), kenlm.Model(str(path))
+    log_probs = (2 * torch.randn(5, 4)).log_softmax(1)
     heard = {}
     for tokens in itertools.product(range(4), repeat=5):
         letters = "".join(pieces[token] for token, _ in itertools.groupby(tokens) if token)
@@ -61,13 +100,13 @@ def test_the_search_finds_what_a_sum_over_all_paths_finds(kenlm, seed, tmp_path)
 
     def total(said):
         unknown = sum(word not in words for word in said.split())
-        prior = math.log(10) * (theirs.score(said) - 10 * unknown)
+        prior = math.log(10) * (by_definition(path, said) - 10 * unknown)
         return math.log(heard[said]) + 0.7 * prior + 1.5 * len(said.split())
 
     assert NgramSearch(read_arpa(path), pieces, 0.7, 1.5)(log_probs) == max(heard, key=total)
 
 
-def test_phones_come_out_as_the_model_spells_them(kenlm, tmp_path):
+def test_phones_come_out_as_the_model_spells_them(tmp_path):
     phones = ["S", "a:", "@", "h#", "ʃ", "ax-h", "E", "e"]
     path = arpa(tmp_path / "lm.arpa", dict.fromkeys(phones, -1), {"S a:": -0.5})
     search = NgramSearch(read_arpa(path, phones), ["<blank>", "<unk>", *(f"▁{phone}" for phone in phones)])
@@ -76,21 +115,29 @@ def test_phones_come_out_as_the_model_spells_them(kenlm, tmp_path):
     assert search([(list(range(2, 10)), 0.0)]) == " ".join(phones)
 
 
-def test_kenlm_loads_in_silence(kenlm, tmp_path, capfd):
-    NgramSearch(read_arpa(arpa(tmp_path / "lm.arpa", {"cat": -1}, {"cat cat": -1})), PIECES)
-    assert not {"Reading", "binary"} & set(capfd.readouterr().err.split())
-
-
-def test_a_broken_unigram_is_refused(tmp_path):
-    with pytest.raises(InputError, match="1-gram"):
-        read_arpa(arpa(tmp_path / "lm.arpa", {"cat": "often"}, {}))
-
-
 @pytest.mark.parametrize(
-    ("python", "said"), [((3, 12, 9), "extra: pip"), ((3, 13, 0), "on Python 3.11 or 3.12")]
+    ("old", "new", "said"),
+    [
+        ("-2\tcat", "often\tcat", "1-gram that is not"),
+        ("-0.2\tthe cat", "often\tthe cat", "2-gram that is not .*often"),
+        ("-0.2\tthe cat", "0.2\tthe cat", "2-gram that is not"),
+        ("-0.2\tthe cat", "nan\tthe cat", "2-gram that is not"),
+        ("the cat", "the", "2-gram that is not"),
+        ("the cat", "the cat 0 0", "2-gram that is not"),
+        ("the cat", "the dog", "no 1-gram for 'dog'"),
+        ("2=1", "2=2", "counts 2 2-grams, but has 1"),
+        ("\\end\\", "", "cut short"),
+        ("<s>", "start", "lacks the word <s>"),
+    ],
 )
-def test_the_message_for_a_missing_extra_is_true_of_this_python(python, said, monkeypatch):
-    monkeypatch.setitem(sys.modules, "kenlm", None)
-    monkeypatch.setattr(sys, "version_info", python)
-    with pytest.raises(InputError, match=said):
-        NgramSearch("", PIECES)
+def test_a_broken_model_is_refused(old, new, said, tmp_path):
+    path = arpa(tmp_path / "lm.arpa", {"the": -1, "cat": -2}, {"the cat": -0.2})
+    path.write_text(path.read_text().replace(old, new))
+    with pytest.raises(InputError, match=f"lm.arpa .*{said}"):
+        Backoff(read_arpa(path), path.name)
+
+
+def test_a_model_without_unk_gives_other_words_next_to_no_chance(tmp_path):
+    path = arpa(tmp_path / "lm.arpa", {"cat": -2}, {"cat cat": -1})
+    path.write_text(path.read_text().replace("<unk>", "dog"))
+    assert scored(path, "emu") == -101.1

@@ -112,7 +112,6 @@ def test_a_large_corpus_that_is_not_decoded_first_is_still_known_by_its_audio(
 
 
 def test_a_finished_run_keeps_its_record_its_language_model_and_the_users_files(finished, tmp_path):
-    pytest.importorskip("kenlm", reason="needs the lm extra")
     folder = shutil.copytree(finished, tmp_path / "moved")
     words = "".join(f"-1\t{word}\t0\n" for word in ["<s>", "</s>", "<unk>", *WORDS])
     arpa = f"\\data\\\nngram 1=11\nngram 2=1\n\n\\1-grams:\n{words}\n\\2-grams:\n-1\taa iy\n\n\\end\\\n"

@@ -140,7 +140,6 @@ def test_models_with_names_of_their_own_are_never_pooled(trained, training_tones
 
 
 def test_a_language_model_joins_a_finished_run_without_training_again(trained, training_tones, tmp_path):
-    pytest.importorskip("kenlm", reason="needs the lm extra")
     words = "".join(f"-1\t{word}\t0\n" for word in ["<s>", "</s>", "<unk>", *WORDS])
     arpa = f"\\data\\\nngram 1=11\nngram 2=1\n\n\\1-grams:\n{words}\n\\2-grams:\n-1\taa iy\n\n\\end\\\n"
     (tmp_path / "lm.arpa").write_text(arpa)

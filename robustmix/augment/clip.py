@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, Protocol, Self
 
 import numpy as np
 from cachetools import LRUCache
@@ -16,7 +16,6 @@ from robustmix.corpus import Utterance
 from robustmix.errors import InputError
 from robustmix.levels import mean_power
 
-T = TypeVar("T")
 Range = float | Sequence[float]
 """One value, or (low, high) to draw from uniformly."""
 
@@ -49,7 +48,7 @@ class Clip:
             band_hz = _bands[key] = recorded_band_hz(samples, utterance.rate)
         return cls(samples, utterance.voice, utterance.phones, utterance.phone_ends, band_hz=band_hz)
 
-    def after(self, transform: str, samples: Samples, **drawn: Any) -> "Clip":
+    def after(self, transform: str, samples: Samples, **drawn: Any) -> Clip:
         """The clip with new samples and one more record. Phone times follow a change of length."""
         ends = self.phone_ends
         if ends and len(samples) != len(self.samples):
@@ -69,7 +68,7 @@ def bounds(value: Range) -> tuple[float, float]:
         low, high = (value, value) if isinstance(value, float | int | Real) else value
         if not isinstance(value, str) and math.isfinite(low + high):
             return float(low), float(high)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise InputError(f"a transform takes one number or (low, high), not {value!r}")
 
@@ -102,7 +101,7 @@ def at_level_of(original: Samples, changed: Samples) -> Samples:
     return scaled
 
 
-def once_a_clip(analyse: Callable[[Samples], T]) -> Callable[[Samples], T]:
+def once_a_clip[T](analyse: Callable[[Samples], T]) -> Callable[[Samples], T]:
     """Remember the last result, as a sweep takes one clip to many levels. Audio that can change is not remembered."""
     last: list[tuple[Samples, T]] = []
 

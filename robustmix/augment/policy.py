@@ -1,6 +1,5 @@
 """The recipes' augmentation: named methods, chained in the order in which sound meets them."""
 
-import inspect
 import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -16,6 +15,7 @@ from robustmix.augment.talkers import Talkers
 from robustmix.augment.voice import VTLP, SpectralShift
 from robustmix.errors import InputError
 from robustmix.files import PathLike
+from robustmix.importing import signature_of
 
 Method = Callable[..., Any]
 """A transform, or what makes one."""
@@ -113,7 +113,7 @@ class Policy:
         method: Any = step.methods[name]
         if not isinstance(getattr(method, "func", method), type):
             return method
-        wanted = inspect.signature(method).parameters.keys() - getattr(method, "keywords", {}).keys()
+        wanted = signature_of(method).parameters.keys() - getattr(method, "keywords", {}).keys()
         if "talkers" in wanted and not (self.talkers and self.talkers.count() > 1):
             raise InputError(f"augmenting with {name} needs two training speakers: leave the method out")
         tir_db = tuple(end + self.talker_margin_db for end in snr_db)

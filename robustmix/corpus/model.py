@@ -149,7 +149,7 @@ class AudioCache:
     def __reduce__(self) -> tuple[Any, ...]:
         return AudioCache, (self._megabytes,)
 
-    def holding(self, utterances: Iterable[Utterance], most_megabytes: int) -> "AudioCache":
+    def holding(self, utterances: Iterable[Utterance], most_megabytes: int) -> AudioCache:
         """A larger cache, with room for all of them, unless that takes more than `most_megabytes`."""
         needed = (4 * sum(utterance.length for utterance in utterances) >> 20) + 1
         return AudioCache(needed) if self._megabytes < needed <= most_megabytes else self

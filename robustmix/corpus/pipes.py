@@ -81,7 +81,7 @@ def decoded(command: str, place: str) -> Source:
         for stage in command.split("|"):
             program, *words = shlex.split(stage) if re.search(r"[\"'\\]", stage) else stage.split()
             _stage(source, PurePath(program).name, words)
-    except (ValueError, KeyError, IndexError):
+    except ValueError, KeyError, IndexError:
         raise InputError(
             f"{place} is a command that does more than decode a file, and robustmix never runs one: "
             "save its audio, and give that file's path"

@@ -55,7 +55,7 @@ class Tokenizer:
             raise InputError(f"cannot make {kind} tokens from the transcripts: {reason}") from None
         return cls(proto.getvalue(), kind)
 
-    def extended(self, sentences: Sequence[str]) -> "Tokenizer":
+    def extended(self, sentences: Sequence[str]) -> Tokenizer:
         """This tokenizer with the letters or phones that it lacks added at the end, so old IDs hold."""
         if self.kind == "phone":
             needed = {WORD_START + phone for sentence in sentences for phone in sentence.split()}

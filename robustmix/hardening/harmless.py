@@ -48,7 +48,7 @@ def keep_harmless(brain: Trainer, teaching: Teaching, data: Data, run: Run) -> d
 
     def error(arrays: Sequence[Samples]) -> float:
         """Each utterance capped at 100%, so that one runaway decides nothing."""
-        heard = map(scorer.hypothesis, model(arrays), references)
+        heard = map(scorer.hypothesis, model(arrays), references, strict=True)
         rows = [score([scorer.reference(said)], [got]) for said, got in zip(references, heard, strict=True)]
         return (
             100 * sum(min(row.errors, row.length) for row in rows) / max(sum(row.length for row in rows), 1)

@@ -36,7 +36,7 @@ class Teacher:
     def require_speech(self, sample: Sequence[Utterance], corpus: str) -> None:
         announce(self.model, sum(utterance.duration_s for utterance in sample))
         heard = self.model([self.load(utterance) for utterance in sample])
-        if sum(map(is_doubtful, heard, (u.duration_s for u in sample))) > _MOSTLY * len(sample):
+        if sum(map(is_doubtful, heard, (u.duration_s for u in sample), strict=True)) > _MOSTLY * len(sample):
             raise InputError(
                 f"{self.model.name} hears next to no speech in {corpus}: is it speech, in a language that it knows?"
             )

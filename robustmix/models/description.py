@@ -5,7 +5,6 @@ has "!name" instead, as in HyperPyYAML. Only stock layers, and those of modules 
 """
 
 import importlib
-import inspect
 import json
 import sys
 from collections.abc import Callable, Mapping
@@ -16,7 +15,7 @@ from typing import Any
 from torch import nn
 
 from robustmix.errors import InputError, first_line
-from robustmix.importing import look_in
+from robustmix.importing import look_in, signature_of
 from robustmix.models.network import Network, ctc_head
 
 _STOCK = (
@@ -143,7 +142,7 @@ def configuration(model: Callable[..., Network]) -> tuple[type[Network], dict[st
             "give compute_features and encoder, or a whole network as 'model: !name:robustmix.models.CRDNN'"
         )
     try:
-        bound = inspect.signature(kind).bind_partial(**given)
+        bound = signature_of(kind).bind_partial(**given)
     except TypeError as error:
         raise InputError(f"model {kind.__name__} {error}") from None
     bound.apply_defaults()

@@ -1,6 +1,5 @@
 """What a network is assembled from, and how SpeechBrain's, torch's and users' modules are called."""
 
-import inspect
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
@@ -10,6 +9,7 @@ from speechbrain.nnet.attention import RelPosEncXL
 from speechbrain.processing.features import InputNormalization
 from torch import Tensor, nn
 
+from robustmix.importing import signature_of
 from robustmix.tensors import within
 
 Buildable = nn.Module | Callable[..., nn.Module]
@@ -33,7 +33,7 @@ def built(part: Buildable, input_size: int, vocab_size: int | None = None) -> nn
     sizes: dict[str, Any] = dict.fromkeys(["input_size", "in_features"], input_size)
     if vocab_size:
         sizes |= dict.fromkeys(["vocab_size", "n_neurons", "out_features"], vocab_size)
-    names, given = set(inspect.signature(part).parameters), getattr(part, "keywords", {})
+    names, given = set(signature_of(part).parameters), getattr(part, "keywords", {})
     if isinstance(kind := getattr(part, "func", part), type) and issubclass(kind, nn.RNNBase):
         names.add("input_size")
     if "input_shape" in given:
@@ -86,7 +86,7 @@ def _method(kind: type) -> str:
 
 @cache
 def _arguments(kind: type, method: str) -> frozenset[str]:
-    return frozenset(inspect.signature(getattr(kind, method)).parameters)
+    return frozenset(signature_of(getattr(kind, method)).parameters)
 
 
 def keep_statistics(part: nn.Module) -> list[InputNormalization]:

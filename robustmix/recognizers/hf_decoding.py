@@ -1,6 +1,5 @@
 """Each family of transformers' models in its own language and search, with a true record of both."""
 
-import inspect
 import sys
 import warnings
 from collections.abc import Callable
@@ -15,6 +14,7 @@ from transformers.models.whisper.tokenization_whisper import LANGUAGES, TO_LANGU
 
 from robustmix.audio import Samples
 from robustmix.errors import InputError, first_line
+from robustmix.importing import signature_of
 from robustmix.recognizers.cpu import faster
 from robustmix.recognizers.foreign import Fed, Ready, are_whole_units, own_code, pause
 from robustmix.text import language_code
@@ -146,7 +146,7 @@ def _request(name: str, processor: Any, language: str | None) -> tuple[Callable[
         options = _accepted(request, {"model_id": name, "sampling_rate": rate, "format": "wav"})
     else:
         request, options = processor, {"sampling_rate": rate, "return_tensors": "pt"}
-    parameters = inspect.signature(request).parameters
+    parameters = signature_of(request).parameters
     code = None
     if key := next((key for key in ("language", "source_language") if key in parameters), None):
         module = vars(sys.modules[type(processor).__module__])
@@ -168,7 +168,7 @@ def _request(name: str, processor: Any, language: str | None) -> tuple[Callable[
 
 
 def _accepted(function: Callable[..., Any], options: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in options.items() if key in inspect.signature(function).parameters}
+    return {key: value for key, value in options.items() if key in signature_of(function).parameters}
 
 
 def _settle_search(generation: Any) -> str:

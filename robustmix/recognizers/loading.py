@@ -126,6 +126,6 @@ def function_model(function: Recognizer, name: str, unit: str | None = None) -> 
 
     try:
         source = inspect.getsource(function if inspect.isroutine(function) else type(function))
-    except (OSError, TypeError):
+    except OSError, TypeError:
         source = name
     return Model(name, on_copies, unit or "word", digest(source), opaque=True)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -13,9 +12,6 @@ from robustmix.decoding.ngram import NgramSearch
 from robustmix.decoding.tokenizer import Tokenizer
 from robustmix.models.network import Hypotheses, Network, Output
 from robustmix.tensors import autocast, batches, padded
-
-T = TypeVar("T")
-
 
 _BATCH_S = {"cpu": 100, "cuda": 2000}
 _SHORTEST = 1600
@@ -54,7 +50,7 @@ class Transcriber:
             return [self.lm(row) for row in self.network.alternatives(output)]
         return [self.tokenizer.decode(tokens) for tokens in self.network.decode(output)]
 
-    def _each(self, arrays: Sequence[Samples], read: Callable[[Output], Sequence[T]]) -> list[T]:
+    def _each[T](self, arrays: Sequence[Samples], read: Callable[[Output], Sequence[T]]) -> list[T]:
         """Run the network in batches, and return what `read` makes of each row, in the arrays' order."""
         device = next(self.network.eval().parameters()).device
         exact = not self.network.ignores_padding

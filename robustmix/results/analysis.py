@@ -112,7 +112,7 @@ class Analysis:
         twin._capped = True
         return twin
 
-    def by_utterance(self) -> "Analysis":
+    def by_utterance(self) -> Analysis:
         """With each utterance in a speaker's place. Its intervals hold for these voices, and for no others."""
         counts = self.counts.assign(speaker=pd.factorize(self.counts.utterance)[0])
         return Analysis(counts, self.models, self._conditions)

@@ -65,7 +65,7 @@ def is_quick(models: Mapping[str, Mapping[str, Any]]) -> bool:
 
 
 @contextmanager
-def opened(folder: Path, write: bool = False) -> Iterator["Store"]:
+def opened(folder: Path, write: bool = False) -> Iterator[Store]:
     """Everything done within the block is one transaction. Writing brings an older format up to date."""
     path = folder / FILE
     if not write and not path.exists():

@@ -25,7 +25,7 @@ class ErrorCounts:
         """Percent; not a number when there is no reference."""
         return 100 * self.errors / self.length if self.length else math.nan
 
-    def __add__(self, other: "ErrorCounts") -> "ErrorCounts":
+    def __add__(self, other: ErrorCounts) -> ErrorCounts:
         return ErrorCounts(
             self.substitutions + other.substitutions,
             self.deletions + other.deletions,

@@ -24,7 +24,7 @@ class Estimate(NamedTuple):
     high: float
 
     @classmethod
-    def around(cls, value: float, margin: float) -> "Estimate":
+    def around(cls, value: float, margin: float) -> Estimate:
         return cls(float(value), float(value - margin), float(value + margin))
 
 

@@ -14,7 +14,7 @@ from robustmix.augment import AddBabble, AddNoise, AddTalker, Clip, NoSpeech, Re
 from robustmix.augment.noise import noise_source
 from robustmix.errors import InputError, first_line
 from robustmix.files import PathLike, file_stem, read_text
-from robustmix.importing import look_in
+from robustmix.importing import look_in, signature_of
 from robustmix.runs import shipped
 from robustmix.settings import unknown_key
 from robustmix.sweeps.conditions import Curve
@@ -112,7 +112,7 @@ class ConditionFile:
         inner = {key: self._maker(value) for key, value in given.items() if _is_step(value)}
         if isinstance(function, type):
             given = self._offered(function, wanted - given.keys(), varied) | given
-        for key, parameter in inspect.signature(function).parameters.items():
+        for key, parameter in signature_of(function).parameters.items():
             if isinstance(parameter.default, bool) and not isinstance(given.get(key, False), bool):
                 raise InputError(f"{key} is true or false, not {given[key]}")
         if function is Reverb and given.get("rooms") and "rt60_s" in varied:
@@ -182,7 +182,7 @@ def _kind(step: Any) -> Any:
 
 
 def _parameters(function: Any) -> set[str]:
-    return set(inspect.signature(function).parameters)
+    return set(signature_of(function).parameters)
 
 
 def _is_step(value: object) -> bool:

@@ -1,6 +1,5 @@
 """A curve is a transform at several levels, and a test condition is a curve pinned to one of them."""
 
-import inspect
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
@@ -9,6 +8,7 @@ from functools import cached_property
 from robustmix.augment import Chain, Talkers, Transform
 from robustmix.errors import InputError
 from robustmix.files import file_stem
+from robustmix.importing import signature_of
 from robustmix.results.curve_facts import CurveFacts
 
 _RATIO_LIMIT_DB = 100
@@ -52,7 +52,7 @@ class Curve:
             raise InputError(f"curve {name} adds a talker, so its function needs a parameter called talkers")
         try:
             levels = tuple(dict.fromkeys(float(level) + 0.0 for level in self.levels))
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             levels = ()
         if not levels or not all(
             abs(level) <= _RATIO_LIMIT_DB if self.ratio else math.isfinite(level) for level in levels
@@ -78,9 +78,9 @@ class Curve:
 
     @cached_property
     def _parameters(self) -> list[str]:
-        return list(inspect.signature(self.make).parameters)
+        return list(signature_of(self.make).parameters)
 
-    def at(self, level: float, talkers: Talkers) -> "Condition":
+    def at(self, level: float, talkers: Talkers) -> Condition:
         if self._parameters[:1] == ["talkers"]:
             transform = self.make(talkers, level)
         elif "talkers" in self._parameters:

@@ -240,7 +240,7 @@ def _trial(place: str, row: Mapping[str, str], curves: Curves, sources: Mapping[
             (level,) = (x for x in levels if math.isclose(x, given, rel_tol=1e-5))
         index, signature, parts = int(row["set"]), float(row["signature"]), row.get(_PLAYED)
         played.from_text(parts)
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         raise InputError(
             f"{place} is not as robustmix mix wrote it, or its clean row is gone: mix again"
         ) from None

@@ -119,7 +119,7 @@ class Plan:
         self._played = lru_cache(1 << 10)(self._shares)
         self._recordings_digest = cache(recordings_digest)
 
-    def without(self, names: Sequence[str], reason: str) -> "Plan":
+    def without(self, names: Sequence[str], reason: str) -> Plan:
         """The plan less those utterances, as targets and as other talkers, with a note that names them."""
         gone, notes = set(names), screening.left_out(names, reason)
         kept = [utterance for utterance in self.utterances if utterance.id not in gone]
@@ -131,7 +131,7 @@ class Plan:
         smaller.notes = list(dict.fromkeys([*smaller.notes, *smaller.left_out]))
         return smaller
 
-    def pronounced(self) -> "Plan":
+    def pronounced(self) -> Plan:
         """The plan for a model of phones, unless half of the utterances or more have none, which it refuses."""
         bare = [utterance.id for utterance in self.utterances if not utterance.phones]
         if bare and can_go_without(len(bare), len(self.utterances)):
@@ -248,7 +248,7 @@ class Plan:
         groups = [
             (self.curves.get(name), list(own)) for name, own in groupby(cases, lambda case: case[0].name)
         ]
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
+        with ThreadPoolExecutor(os.process_cpu_count()) as pool:
             jobs = [
                 pool.submit(curve, own).result if c in EFFECTS else partial(curve, own) for c, own in groups
             ]

@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from itertools import count
 from pathlib import Path
-from typing import TypeVar
 
 from tqdm import tqdm
 
@@ -25,7 +24,6 @@ from robustmix.sweeps.plan import Plan
 
 logger = logging.getLogger(__name__)
 
-T = TypeVar("T")
 
 SET_ASIDE = "earlier_results"
 REPLAYED = 100
@@ -129,7 +127,7 @@ def require_same_model(
             raise other_outputs(results.folder, model)
 
 
-def renewing(folder: Path, begin: Callable[[], T], forget: Callable[[], None]) -> T:
+def renewing[T](folder: Path, begin: Callable[[], T], forget: Callable[[], None]) -> T:
     """Call `begin`. If it refuses results that format 1 left, keep a copy in a subfolder, `forget`, and retry."""
     try:
         return begin()

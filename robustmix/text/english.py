@@ -74,7 +74,7 @@ def scored(text: str, fillers: frozenset[str]) -> str:
         return text
     if not fillers.isdisjoint(words):
         words = list(_without(fillers, words))
-    return " ".join(map(table.get, words, words))
+    return " ".join(map(table.get, words, words, strict=True))
 
 
 def _without(fillers: frozenset[str], words: list[str]) -> Iterator[str]:

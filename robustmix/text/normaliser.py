@@ -19,7 +19,7 @@ from robustmix.text.rules import Rules
 class Normaliser:
     """Brings references and outputs to the form in which they are counted: units, with spaces between."""
 
-    def __init__(self, spec: "NormaliserLike", language: str | None, method: "Rules | _Function") -> None:
+    def __init__(self, spec: NormaliserLike, language: str | None, method: Rules | _Function) -> None:
         self.spec, self.language, self._method = spec, language, method
         self.by_character = language in UNSPACED
         self.reference: Callable[[str], str] = method.reference

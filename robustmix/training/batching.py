@@ -1,6 +1,7 @@
 """The steps of the data pipeline, and batches with little padding. All of it pickles, for any kind of worker."""
 
 import os
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -171,7 +172,7 @@ def loader(items: DynamicItemDataset, sampler: LengthBatches, hparams: Settings)
     """By default a GPU gets workers, and a CPU none: they would take cores from the network."""
     on_gpu, workers = str(hparams.device).startswith("cuda"), hparams.num_workers
     if workers is None:
-        cores = (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+        cores = (os.process_cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
         workers = max(min(cores - 1, 6), 0) if on_gpu else 0
     return DataLoader(
         items,
@@ -179,5 +180,7 @@ def loader(items: DynamicItemDataset, sampler: LengthBatches, hparams: Settings)
         collate_fn=_collate,
         num_workers=workers,
         persistent_workers=workers > 0,
+        # Forked workers share the decoded audio, and take a recipe's local functions, which cannot be pickled.
+        multiprocessing_context="fork" if workers and sys.platform == "linux" else None,
         pin_memory=on_gpu,
     )

@@ -52,7 +52,7 @@ class Data:
             else text.normalise(utterance.text, self.corpus.language)
         )
 
-    def without(self, names: Sequence[str], reason: str) -> "Data":
+    def without(self, names: Sequence[str], reason: str) -> Data:
         """Leave training utterances out, and say so."""
         gone, notes = set(names), screening.left_out(names, reason)
         return replace(self, train=[u for u in self.train if u.id not in gone], notes=(*self.notes, *notes))

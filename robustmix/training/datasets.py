@@ -142,7 +142,7 @@ class _Augment:
     def __init__(self, item: AugmentItem, rows: _Rows, speakers: Mapping[str, str]) -> None:
         self._item, self._rows, self._speakers = item, rows, speakers
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "_Augment":
+    def __deepcopy__(self, memo: dict[int, Any]) -> _Augment:
         return self
 
     def __call__(self, sig: Tensor | Samples, name: str) -> Tensor:

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from robustmix.corpus import Utterance
 from robustmix.corpus.splits import at_most
-from robustmix.decoding.ngram import NgramSearch, read_arpa
+from robustmix.decoding.arpa import read_arpa
+from robustmix.decoding.ngram import NgramSearch
 from robustmix.decoding.tokenizer import Tokenizer
 from robustmix.errors import InputError
 from robustmix.recognizers.transcriber import Transcriber
@@ -22,7 +23,7 @@ _AT_MOST_S = 600
 
 def read_lm(path: str, tokenizer: Tokenizer, data: Data) -> NgramSearch:
     phones = tokenizer.labels if tokenizer.kind == "phone" else ()
-    lm = NgramSearch(read_arpa(Path(path), phones), tokenizer.pieces)
+    lm = NgramSearch(read_arpa(Path(path), phones), tokenizer.pieces, source=path)
     words = [word for utterance in data.valid for word in data.target(utterance).split()]
     if sum(word in lm.words for word in words) < len(words) / 2:
         raise InputError(f"{path} lacks most of the corpus's words: is it for this language and unit?")
@@ -39,6 +40,8 @@ def tune_lm(transcriber: Transcriber, valid: Sequence[Utterance], scorer: Scorer
 
     def errors(weights: tuple[float, float]) -> int:
         lm.set_weights(*weights)
-        return score(map(scorer.reference, spoken), map(scorer.hypothesis, map(lm, rows), spoken)).errors
+        return score(
+            map(scorer.reference, spoken), map(scorer.hypothesis, map(lm, rows), spoken, strict=True)
+        ).errors
 
     lm.set_weights(*min(product(_WEIGHTS, _BONUSES), key=errors))

@@ -43,7 +43,7 @@ _PINNED = (
     "train_snr_db grad_accumulation_factor optimizer_step_limit remove_vector_weight_decay skip_nonfinite_grads "
     "eval_precision steps_per_epoch crop_seconds"
 )
-_RELEASED_RECIPES = {"d03fcbac969f6f5b", "4ea4ef04971ae09d", "5e5e202e17f1998a"}
+_RELEASED_RECIPES = {"d03fcbac969f6f5b", "4ea4ef04971ae09d", "5e5e202e17f1998a", "851a4528dad507c0"}
 """The digests of recipes/train.py as it has been released. All train alike, so one continues another's run."""
 
 

@@ -1,6 +1,5 @@
 """Learning-rate schedules: robustmix's own, and the ways in which SpeechBrain's are called."""
 
-import inspect
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +8,7 @@ from speechbrain.nnet.schedulers import update_learning_rate
 from torch.optim import Optimizer
 
 from robustmix.errors import InputError
+from robustmix.importing import signature_of
 
 _EACH_STEP = {"opt", "num_updates", "total_updates"}
 _EACH_EPOCH = {"metric_value", "current_epoch", "current_loss", "optim_list"}
@@ -31,9 +31,7 @@ def sets_own_rate(scheduler: Any) -> bool:
     """Whether it is one of SpeechBrain's that is made with a rate, and so ignores the optimiser's."""
     kind = type(scheduler)
     rates = {"lr", "lr_initial", "initial_value", "base_lr"}
-    return kind.__module__.startswith("speechbrain.") and bool(
-        rates & inspect.signature(kind).parameters.keys()
-    )
+    return kind.__module__.startswith("speechbrain.") and bool(rates & signature_of(kind).parameters.keys())
 
 
 class Annealing:
@@ -41,7 +39,7 @@ class Annealing:
 
     def __init__(self, scheduler: Any) -> None:
         self._call = getattr(scheduler, "on_batch_end", scheduler)
-        self._takes = set(inspect.signature(self._call).parameters) if callable(self._call) else set()
+        self._takes = set(signature_of(self._call).parameters) if callable(self._call) else set()
         if scheduler is not None and not (
             self._takes and (self._takes <= _EACH_STEP or self._takes <= _EACH_EPOCH)
         ):
