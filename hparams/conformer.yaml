@@ -8,7 +8,7 @@ tokens: char
 vocab_size: 128
 
 # Augmentation. Without folders, noise is generated and rooms are simulated.
-curriculum: shuffled
+curriculum: clean_then_augmented
 noise_folder: null
 rooms_folder: null
 
