@@ -92,6 +92,23 @@ def test_an_edited_copy_of_the_recipe_is_what_runs(training_tones, tmp_path, mon
     assert "unknown key word" in capsys.readouterr().err
 
 
+def test_loader_processes_run_an_edited_recipes_local_functions(training_tones, tmp_path, monkeypatch):
+    source = (ROOT / "recipes" / "train.py").read_text()
+    assert source.count("(augment.clip,") == 1
+    (tmp_path / "mine.py").write_text(source.replace("(augment.clip,", "(lambda *row: augment.clip(*row),"))
+    weights = []
+    for workers in (0, 1):
+        options = (
+            f"{ROOT}/hparams/crdnn.yaml --data_folder {training_tones} --output_folder {tmp_path}/{workers}"
+        )
+        options += f" {SMALL} --number_of_epochs 1 --num_workers {workers}"
+        monkeypatch.setattr(sys, "argv", ["mine.py", *options.split()])
+        with pytest.raises(SystemExit, match=r"^0$"):
+            runpy.run_path(str(tmp_path / "mine.py"), run_name="__main__")
+        weights.append(torch.load(tmp_path / str(workers) / "model" / "model.ckpt"))
+    torch.testing.assert_close(*weights)
+
+
 def test_the_shipped_recipe_is_known_as_released_and_its_files_hold_the_default_policy():
     assert script_digest(ROOT / "recipes" / "train.py") in _RELEASED_RECIPES
     for path in ROOT.glob("hparams/*.yaml"):
@@ -165,6 +182,7 @@ def test_a_users_class_is_used_only_once_its_module_is_named(training_tones, tmp
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     source = "import torch\nclass Net(torch.nn.Linear):\n    def forward(self, x): return super().forward(x).tanh()\n"
+    source = source.replace("self, x", "self, x: OnlyForTypeCheckers")
     (tmp_path / "my_layers.py").write_text(source)
     text = FBANK + "encoder: !new:my_layers.Net [24, 16]\nnumber_of_epochs: 1\n"
     assert run_file(tmp_path, text, training_tones) == 0

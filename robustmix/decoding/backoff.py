@@ -1,4 +1,4 @@
-"""A back-off n-gram model as an automaton. KenLM does not compile on Python 3.13 or later."""
+"""A back-off n-gram model as an automaton."""
 
 from bisect import bisect_left
 

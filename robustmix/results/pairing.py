@@ -16,7 +16,7 @@ UNKNOWN = ""
 
 def same_signatures(gaps: ArrayLike) -> bool:
     """`gaps` are the differences between two signatures of each mixture of one condition."""
-    sizes = np.abs(gaps)
+    sizes = np.abs(np.asarray(gaps))
     return not sizes.size or bool(sizes.max() <= SIGNATURE_TOLERANCE and sizes.mean() <= _MEAN_TOLERANCE)
 
 

@@ -259,7 +259,8 @@ def _draw_pairs(first: _Pool, second: _Pool, count: int, rng: np.random.Generato
     pairs = np.empty((0, 2), np.int64)
     while len(pairs) < count:
         drawn = rng.integers([len(first.sounds), len(second.sounds)], size=(count, 2))
-        pairs = np.concatenate([pairs, drawn[first.voices[drawn[:, 0]] != second.voices[drawn[:, 1]]]])
+        apart = first.voices[drawn[:, 0]] != second.voices[drawn[:, 1]]
+        pairs = np.concatenate([pairs, drawn[apart]])
     return pairs[:count]
 
 
