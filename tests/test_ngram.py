@@ -141,3 +141,15 @@ def test_a_model_without_unk_gives_other_words_next_to_no_chance(tmp_path):
     path = arpa(tmp_path / "lm.arpa", {"cat": -2}, {"cat cat": -1})
     path.write_text(path.read_text().replace("<unk>", "dog"))
     assert scored(path, "emu") == -101.1
+
+
+def test_prose_that_quotes_the_marks_is_skipped(tmp_path):
+    path = arpa(tmp_path / "lm.arpa", {"the": -0.5, "cat": -2}, {"the cat": -0.2})
+    path.write_text(
+        "It starts at \\data\\\n\\1-grams:\nscore word\nand stops at \\end\\\n\n" + path.read_text()
+    )
+    assert scored(path, "the cat") == -1.9
+
+
+def test_an4s_own_model_is_read(data):
+    assert scored(data / "an4" / "etc" / "an4.lm", "rubout g") == 3 * -2.0253

@@ -1,6 +1,7 @@
 """ARPA files of word n-grams."""
 
 import math
+import re
 from array import array
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -30,9 +31,11 @@ def read_arpa(path: Path, phones: Collection[str] = ()) -> str:
     Words that differ only in case stay apart, so every probability is the file's. A model's `phones` keep
     their capitals.
     """
-    _, marker, body = read_text(path).partition("\\data\\\n")
-    if not marker:
+    # The CMU toolkit's prose has a line that only ends in the mark.
+    _, *found = re.split(r"(?m)^[ \t]*\\data\\[ \t]*\n", read_text(path), maxsplit=1)
+    if not found:
         raise InputError(f"{path} is not an ARPA language model: it has no \\data\\ line")
+    (body,) = found
     header, first, grams = body.partition("\\1-grams:")
     counts = "".join(f"ngram {''.join(line.split()[1:])}\n" for line in header.splitlines() if line.strip())
     try:
@@ -50,7 +53,7 @@ def read_arpa(path: Path, phones: Collection[str] = ()) -> str:
         elif (line := line.strip().lower()).endswith("-grams:"):
             order += 1
         lines.append(line)
-    return marker + counts + "\n" + first + "\n".join(lines).rstrip("\n") + "\n"
+    return f"\\data\\\n{counts}\n" + first + "\n".join(lines).rstrip("\n") + "\n"
 
 
 def parse(arpa: str, source: str) -> tuple[dict[str, int], list[Grams]]:
