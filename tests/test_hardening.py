@@ -172,8 +172,8 @@ def test_a_killed_run_resumes_to_the_same_weights(hardened, general, recordings,
 
 
 def test_two_processes_train_lora_with_checkpointing_and_accumulation(general, recordings, other, tmp_path):
-    keys = "--lora_rank 4 --imitated_layers 2 --frozen_layers 1 --gradient_checkpointing true"
-    keys += " --grad_accumulation_factor 2"
+    keys = "--lora_rank 4 --imitated_layers 2 --frozen_layers 0 --gradient_checkpointing true"
+    keys += " --grad_accumulation_factor 2 --valid_share 0.25 --train_snr_db 15 25"
     line = command(
         general, recordings, tmp_path, f"{SHORT} --test {other} {keys} --lr 0.02 --batch_seconds 2"
     )
@@ -183,10 +183,10 @@ def test_two_processes_train_lora_with_checkpointing_and_accumulation(general, r
         name: after[name] - before[name] for name in before if not torch.equal(before[name], after[name])
     }
     assert before.keys() == after.keys() and changed
-    assert all(
-        ".layers.1." in name and torch.linalg.matrix_rank(step, atol=1e-4) <= 4
-        for name, step in changed.items()
-    )
+    ranks = [
+        torch.linalg.matrix_rank(step, atol=1e-4) for name, step in changed.items() if ".layers." in name
+    ]
+    assert 0 < max(ranks) <= 4
 
 
 def talk(path, sentences, seed):
@@ -201,7 +201,8 @@ def talk(path, sentences, seed):
 
 def test_one_long_recording_is_enough_and_the_report_speaks_of_change(general, other, tmp_path, capsys):
     recording, out = talk(tmp_path / "talk.flac", 72, 3), tmp_path / "out"
-    assert run(command(general, recording, out, f"{SHORT} --max_clean_loss 30 --test_minutes 0.17")) == 0
+    options = f"{SHORT} --lr 0.01 --train_snr_db 10 20 --max_clean_loss 30 --test_minutes 0.17"
+    assert run(command(general, recording, out, options)) == 0
     for shown in (capsys.readouterr().out, (out / "model" / "README.md").read_text()):
         assert "no error rate" in shown and "word change" in shown.lower() and "WER" not in shown
         assert "say nothing of others" in shown
@@ -322,11 +323,12 @@ def test_training_that_harms_clean_speech_is_taken_back_until_it_does_not(
         with torch.no_grad():
             for name, weight in brain.network.named_parameters():
                 if name in teaching.start:
-                    weight.add_(weight - teaching.start[name], alpha=3)
+                    weight.add_(weight - teaching.start[name], alpha=19)
         return keep(brain, teaching, *others)
 
     monkeypatch.setattr(hardening, "keep_harmless", overshot)
-    assert run(command(general, client, tmp_path)) == 0
+    monkeypatch.setattr(hardening.harmless, "_SHARES", (1.0, 0.05))
+    assert run(command(general, client, tmp_path, f"{SHORT} --valid_share 0.25")) == 0
     chosen = json.loads((tmp_path / "training.json").read_text())["validation"]
     assert chosen["share kept"] < 1 and chosen["clean after"] <= chosen["clean before"] + 10
 

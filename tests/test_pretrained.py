@@ -48,6 +48,15 @@ def step(network, loss):
     torch.optim.Adam(trained.values(), 0.02).step()
 
 
+@pytest.mark.parametrize("rank", [0, 2])
+def test_frozen_layers_and_what_lies_below_them_do_not_train(rank, tmp_path):
+    options = {"frozen_layers": 1, "imitated_layers": 2, "lora_rank": rank}
+    network = wrapped(PretrainedCTC, kin("Wav2Vec2")(tmp_path), **options)
+    network.start(None, torch.float32)
+    trained = [name for name, weight in network.named_parameters() if weight.requires_grad]
+    assert trained and [name for name in trained if ".layers.1." not in name] == []
+
+
 @pytest.mark.parametrize(
     "options", [{}, {"lora_rank": 2, "gradient_checkpointing": True}], ids=["whole", "lora"]
 )

@@ -21,6 +21,8 @@ from robustmix.augment import Speed
 from robustmix.training import AugmentBatch, SharedEpochCounter, augment_dataset
 
 VOICES = {"ann": 300, "bob": 700, "cy": 1900}
+# SpeechBrain's decorated pipelines cannot be pickled, as Python's other ways to start a worker need.
+FORKED = {"multiprocessing_context": "fork"}
 
 
 @takes("wav")
@@ -106,7 +108,9 @@ def sorted_last(items, epochs):
 
 
 @pytest.mark.parametrize("prepare", [sorted_first, sorted_last])
-@pytest.mark.parametrize("loading", [{}, {"batch_size": 4, "num_workers": 2, "persistent_workers": True}])
+@pytest.mark.parametrize(
+    "loading", [{}, {"batch_size": 4, "num_workers": 2, "persistent_workers": True, **FORKED}]
+)
 def test_only_the_augmented_epochs_of_training_hear_another_talker(prepare, loading, tmp_path):
     heard = fit(tmp_path, prepare, **loading)
     assert len(heard) == 2 * 4 * 6
@@ -120,7 +124,7 @@ def test_only_the_augmented_epochs_of_training_hear_another_talker(prepare, load
 
 
 def test_a_resumed_recipe_hears_the_same_with_other_workers_and_order(tmp_path):
-    whole, resumed = fit(tmp_path, sorted_first), fit(tmp_path, sorted_last, num_workers=1)
+    whole, resumed = fit(tmp_path, sorted_first), fit(tmp_path, sorted_last, num_workers=1, **FORKED)
     assert {epoch for _, epoch, _ in resumed} == {3, 4}
     for key, (_, added) in resumed.items():
         np.testing.assert_array_equal(added, whole[key][1])

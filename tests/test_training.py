@@ -426,8 +426,11 @@ def test_workers_and_restarts_do_not_change_the_audio(tones):
     assert not torch.equal(plain[0][:, :8000], plain[1][:, :8000])
     assert plain[3][:, :700].abs().max() < 0.01 < plain[2][:, :700].abs().max()
     torch.testing.assert_close(epochs(3), plain[2:], atol=0, rtol=0)
-    for loading in ({}, {"persistent_workers": True, "multiprocessing_context": "spawn"}):
-        torch.testing.assert_close(epochs(1, num_workers=2, **loading), plain, atol=0, rtol=0)
+    for loading in (
+        {"num_workers": 2, "multiprocessing_context": "fork"},
+        {"num_workers": 1, "persistent_workers": True},
+    ):
+        torch.testing.assert_close(epochs(1, **loading), plain, atol=0, rtol=0)
 
 
 def test_inside_an_augmenter_each_row_gets_its_ratio_and_padding_stays_zero():
@@ -488,7 +491,9 @@ def test_one_call_gives_a_stock_dataset_other_talkers_and_a_curriculum(tones):
 @pytest.mark.parametrize("workers", [0, 2])
 def test_a_loop_that_never_moves_the_counter_is_stopped(tones, workers):
     augment_dataset(items := stock_dataset(tones), SharedEpochCounter(3), speaker_pattern="^s[0-9]+")
-    loader = make_dataloader(items, batch_size=4, num_workers=workers)
+    loader = make_dataloader(
+        items, batch_size=4, num_workers=workers, multiprocessing_context="fork" if workers else None
+    )
     assert len(list(loader)) == 6
     with pytest.raises(InputError, match="give fit the counter"):
         list(loader)
