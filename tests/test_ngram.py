@@ -50,6 +50,8 @@ def test_a_pruned_model_of_any_order_scores_as_defined(seed, tmp_path):
     orders = [[(word,) for word in words]]
     for _ in range(seed % 5):
         orders.append([(*gram, word) for gram in orders[-1] for word in words[1:] if rng.random() < 0.4])
+    if seed % 2:
+        orders[1:] = [[gram for gram in grams if rng.random() < 0.7] for grams in orders[1:]]
     lines = ["\\data\\", *(f"ngram {order}={len(grams)}" for order, grams in enumerate(orders, 1))]
     for order, grams in enumerate(orders, 1):
         lines += ["", f"\\{order}-grams:"]
@@ -127,6 +129,8 @@ def test_phones_come_out_as_the_model_spells_them(tmp_path):
         ("the cat", "the dog", "no 1-gram for 'dog'"),
         ("2=1", "2=2", "counts 2 2-grams, but has 1"),
         ("\\end\\", "", "cut short"),
+        ("\\data\\", "iARPA\n\\data\\", "compile-lm"),
+        ("-2\tcat", "-2,5\tcat", "-2,5 cat"),
         ("<s>", "start", "lacks the word <s>"),
     ],
 )
@@ -153,3 +157,13 @@ def test_prose_that_quotes_the_marks_is_skipped(tmp_path):
 
 def test_an4s_own_model_is_read(data):
     assert scored(data / "an4" / "etc" / "an4.lm", "rubout g") == 3 * -2.0253
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("\n", "\n  "), ("2=1", "2=01"), ("ngram 1", "# counts\nngram 1"), ("the <unk>", "the <UNK>")],
+)
+def test_layout_changes_no_score(old, new, tmp_path):
+    path = arpa(tmp_path / "lm.arpa", {"the": -0.5}, {"the <unk>": -0.2})
+    path.write_text(path.read_text().replace(old, new))
+    assert scored(path, "the emu") == -1.9

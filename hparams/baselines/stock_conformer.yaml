@@ -1,4 +1,4 @@
-# The baseline for conformer.yaml: SpeechBrain's own Fbank, Conformer and Augmenter. Its learning rate is not tuned.
+# The baseline for conformer.yaml: SpeechBrain's own Fbank, Conformer and Augmenter, for about as much CPU time.
 seed: 1
 data_folder: null
 output_folder: null  # null is results/CORPUS/FILE
@@ -11,9 +11,9 @@ valid_audio: augmented  # as the other models are validated
 noise_folder: null
 rooms_folder: null
 
-number_of_epochs: 11
+number_of_epochs: 9
 batch_seconds: 33
-lr: 0.002
+lr: 0.001
 weight_decay: 0.05
 
 size: 128

@@ -9,6 +9,10 @@ from collections.abc import Callable
 from robustmix.errors import InputError
 
 
+def _is_not_about_torchvision(record: logging.LogRecord) -> bool:
+    return not record.getMessage().startswith("torchvision")
+
+
 def guarded(work: Callable[[], object]) -> int:
     """Run a command and return its exit status: 1 if it returns False."""
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -19,6 +23,8 @@ def guarded(work: Callable[[], object]) -> int:
     logger = logging.getLogger("robustmix")
     logger.setLevel(logging.INFO)
     logger.handlers, logger.propagate = [results, warnings], False
+    # On import it warns that it "cannot save figures", which are not the report's.
+    logging.getLogger("speechbrain.utils.train_logger").addFilter(_is_not_about_torchvision)
     try:
         return int(work() is False)
     except BrokenPipeError:

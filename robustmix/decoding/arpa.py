@@ -32,16 +32,25 @@ def read_arpa(path: Path, phones: Collection[str] = ()) -> str:
     their capitals.
     """
     # The CMU toolkit's prose has a line that only ends in the mark.
-    _, *found = re.split(r"(?m)^[ \t]*\\data\\[ \t]*\n", read_text(path), maxsplit=1)
+    prose, *found = re.split(r"(?m)^[ \t]*\\data\\[ \t]*\n", read_text(path), maxsplit=1)
     if not found:
         raise InputError(f"{path} is not an ARPA language model: it has no \\data\\ line")
+    if kind := re.match(r"\s*((?:i|q|iq|qi)ARPA)\b", prose):
+        raise InputError(
+            f"{path} is in IRSTLM's {kind[1]} form: give the unquantised model to irstlm compile-lm --text=yes"
+        )
     (body,) = found
     header, first, grams = body.partition("\\1-grams:")
-    counts = "".join(f"ngram {''.join(line.split()[1:])}\n" for line in header.splitlines() if line.strip())
-    try:
-        lowered = _lowered({word: float(score) for score, word, *_ in _unigrams(body)}, phones)
-    except ValueError:
-        raise InputError(f"{path} has a 1-gram that is not a log-probability and a word") from None
+    counts = "".join(
+        f"ngram {''.join(line.split()[1:])}\n" for line in header.splitlines() if "ngram" in line.lower()
+    )
+    scores = {}
+    for cells in _unigrams(body):
+        try:
+            scores[cells[1]] = float(cells[0])
+        except IndexError, ValueError:
+            raise _malformed(str(path), 1, " ".join(cells)) from None
+    lowered = _lowered(scores, phones)
     lines, order = [], 1
     for line in grams.split("\n"):
         cells = _cells(line)
@@ -62,7 +71,9 @@ def parse(arpa: str, source: str) -> tuple[dict[str, int], list[Grams]]:
     counts = [line.partition("=")[2] for line in header.split("\n") if line.startswith("ngram ")]
     titles = [f"{order}-grams:" for order in range(1, len(counts) + 1)]
     if not counts or [section[: section.find("\n")] for section in sections] != [*titles, "end\\"]:
-        raise InputError(f"{source} lacks a section that it counts, or its \\end\\ line: is it cut short?")
+        raise InputError(
+            f"{source} has other sections than it counts, or no \\end\\: is it cut short, or several files in one?"
+        )
     listed = [cells[1] for cells in _unigrams(arpa)]
     if missing := {"<s>", "</s>"}.difference(listed):
         raise InputError(
@@ -72,11 +83,11 @@ def parse(arpa: str, source: str) -> tuple[dict[str, int], list[Grams]]:
     orders = []
     for order, count in enumerate(counts, 1):
         lines = list(filter(None, sections[order - 1].split("\n")[1:]))
-        if count != str(len(lines)):
+        if not count.isdecimal() or int(count) != len(lines):
             raise InputError(f"{source} counts {count} {order}-grams, but has {len(lines)}")
         if order == 1 and "<unk>" not in listed:
             lines.append(f"{_ABSENT} <unk>")
-        orders.append(_grams(lines, order, numbers, source))
+        orders.append(_grams(lines, order, {"<UNK>": numbers["<unk>"]} | numbers, source))
     return numbers, orders
 
 
@@ -96,7 +107,13 @@ def _grams(lines: list[str], order: int, numbers: dict[str, int], source: str) -
             break
     else:
         return Grams(np.array(words).reshape(-1, order), np.array(scores), np.array(backoffs))
-    raise InputError(f"{source} has a {order}-gram that is not a log-probability and its words: {line!r}")
+    raise _malformed(source, order, line)
+
+
+def _malformed(source: str, order: int, line: str) -> InputError:
+    return InputError(
+        f"{source} has a {order}-gram that is not a log-probability, its words and any finite back-off: {line!r}"
+    )
 
 
 def _cells(line: str) -> list[str]:
@@ -105,8 +122,8 @@ def _cells(line: str) -> list[str]:
 
 
 def _unigrams(arpa: str) -> Iterator[list[str]]:
-    start = arpa.find("\\1-grams:")
-    return filter(None, map(_cells, arpa[start : arpa.find("\n\\", start)].split("\n")[1:]))
+    section = re.search(r"(?s)\\1-grams:(.*?)(?:\n[ \t]*\\|\Z)", arpa)
+    return filter(None, map(_cells, section[1].split("\n") if section else ()))
 
 
 def _lowered(scores: dict[str, float], kept: Collection[str]) -> dict[str, str]:

@@ -4,8 +4,7 @@ from bisect import bisect_left
 
 import numpy as np
 
-from robustmix.decoding.arpa import parse
-from robustmix.errors import InputError
+from robustmix.decoding.arpa import Grams, parse
 
 
 class Backoff:
@@ -17,15 +16,14 @@ class Backoff:
 
     def __init__(self, arpa: str, source: str) -> None:
         self._numbers, orders = parse(arpa, source)
+        for order in range(len(orders) - 1, 1, -1):
+            orders[order - 1] = _with_histories(orders[order - 1], orders[order])
         self._unknown, size = self._numbers["<unk>"], len(self._numbers)
         # A row's key is its history's row and its last word. Each order's keys exceed the last one's.
         keys, shorter = np.array([-1]), np.zeros(1, np.int32)
         scores = backoffs = np.zeros(1, np.float32)
         for grams in orders:
             histories = _rows(keys, size, grams.words[:, :-1])
-            if (histories < 0).any():
-                gram = " ".join(map(list(self._numbers).__getitem__, grams.words[histories.argmin()]))
-                raise InputError(f"{source} has the n-gram {gram!r}, but not its beginning")
             added, kept = np.unique(histories * size + grams.words[:, -1], return_index=True)
             endings = np.zeros(len(kept), np.int32)
             for dropped in range(1, grams.words.shape[1]):
@@ -43,6 +41,10 @@ class Backoff:
         self._last, self._first = (keys % size).astype(np.int32).data, first.data
         self._scores, self._backoffs = scores.data, backoffs.data
         self._states, self._shorter = states.data, shorter.data
+        words = list(self._numbers)
+        for row in np.flatnonzero(np.isnan(scores)):
+            history, last = divmod(keys[row], size)
+            scores[row] = backoffs[history] + self.after(shorter[history], words[last])[0]
         self.words: dict[str, float] = {word: self.after(0, word)[0] for word in self._numbers}
         """Each one's score without a history."""
         self.start = self.after(0, "<s>")[1]
@@ -60,6 +62,16 @@ class Backoff:
         else:
             row = number + 1
         return total + self._scores[row], self._states[row]
+
+
+def _with_histories(grams: Grams, longer: Grams) -> Grams:
+    """Pruning may have taken a longer n-gram's history. Each is listed again, last, with its score left open."""
+    count = len(longer.words)
+    return Grams(
+        np.concatenate([grams.words, longer.words[:, :-1]]),
+        np.pad(grams.scores, (0, count), constant_values=np.nan),
+        np.pad(grams.backoffs, (0, count)),
+    )
 
 
 def _rows(keys: np.ndarray, size: int, grams: np.ndarray) -> np.ndarray:
