@@ -12,6 +12,7 @@ noise_folder: null
 rooms_folder: null
 
 number_of_epochs: 9
+checkpoints_averaged: 2  # five would reach back to epochs that have learnt little
 batch_seconds: 33
 lr: 0.001
 weight_decay: 0.05
