@@ -44,7 +44,7 @@ class Backoff:
         words = list(self._numbers)
         for row in np.flatnonzero(np.isnan(scores)):
             history, last = divmod(keys[row], size)
-            scores[row] = backoffs[history] + self.after(shorter[history], words[last])[0]
+            scores[row] = backoffs[history] + self.after(self._shorter[history], words[last])[0]
         self.words: dict[str, float] = {word: self.after(0, word)[0] for word in self._numbers}
         """Each one's score without a history."""
         self.start = self.after(0, "<s>")[1]
