@@ -187,6 +187,7 @@ def test_two_processes_train_lora_with_checkpointing_and_accumulation(general, r
         torch.linalg.matrix_rank(step, atol=1e-4) for name, step in changed.items() if ".layers." in name
     ]
     assert 0 < max(ranks) <= 4
+    assert all(".layers." in name or ".feature_projection." in name for name in changed)
 
 
 def talk(path, sentences, seed):
