@@ -32,6 +32,7 @@ from robustmix.tensors import padded
 from robustmix.training import AugmentBatch, AugmentItem, SharedEpochCounter, augment_dataset
 from robustmix.training.augmentation import build_augmentation
 from robustmix.training.batching import Examples, LengthBatches
+from robustmix.training.brain import seconds_a_step
 from robustmix.training.building import build_model
 from robustmix.training.data import read_data
 from robustmix.training.hparams import load_hparams
@@ -497,3 +498,12 @@ def test_a_loop_that_never_moves_the_counter_is_stopped(tones, workers):
     assert len(list(loader)) == 6
     with pytest.raises(InputError, match="give fit the counter"):
         list(loader)
+
+
+def test_the_time_of_a_step_is_that_of_the_run_after_its_slow_start():
+    slow_start, validation = [1.5] * 12, [6]
+    ends = np.cumsum(slow_start + [0.5] * 20 + validation + [0.5] * 20).tolist()
+    assert seconds_a_step(ends[:12]) is None
+    assert seconds_a_step(ends) == 0.5
+    assert seconds_a_step([0, 90, 100]) is None
+    assert seconds_a_step([0, *range(90, 160, 10)]) == 10

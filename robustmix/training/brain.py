@@ -4,8 +4,12 @@ import json
 import logging
 import random
 import time
+import warnings
+from collections.abc import Sequence
 from contextlib import nullcontext
+from itertools import pairwise
 from pathlib import Path
+from statistics import median
 from typing import Any, cast
 
 import speechbrain as sb
@@ -42,8 +46,17 @@ logger = logging.getLogger(__name__)
 
 LOG = "train_log.csv"
 
-_TIMED_STEPS = range(2, 8)
-"""Those from which the time is estimated. The first ones are slow."""
+_TIMED_STEPS, _TIMED_S = 8, 40
+
+
+def seconds_a_step(ends: Sequence[float]) -> float | None:
+    """From the times at which steps ended, or None until there are enough.
+
+    The earlier half is left out, as it builds a kernel for each new shape. The median leaves out validations.
+    """
+    if len(ends) < _TIMED_STEPS or ends[-1] - ends[0] < _TIMED_S:
+        return None
+    return median(later - earlier for earlier, later in pairwise(ends[len(ends) // 2 :]))
 
 
 @checkpoints.register_checkpoint_hooks
@@ -115,7 +128,8 @@ class Trainer(sb.Brain):
             {**others, "model": self.lanes or self.network}, hparams.opt_class, values, run_opts, checkpointer
         )
         self.imitated = imitated and imitated.to(self.device)
-        self._step_times: list[float] = []
+        self._step_ends: list[float] = []
+        self._step_s: float | None = None
         if uses_float16(precision, self.device, self.modules):
             self.scaler = torch.GradScaler(self.device_type)
             checkpointer.add_recoverable("scaler", self.scaler, optional_load=True)
@@ -181,6 +195,8 @@ class Trainer(sb.Brain):
             # Processes validate on unequal numbers of batches, so a forward pass must not wait for the others.
             if isinstance(module, torch.nn.parallel.DistributedDataParallel):
                 module.broadcast_buffers = False
+                # A convolution of single channels trips this: its strides differ only along an axis of size 1.
+                warnings.filterwarnings("ignore", "Grad strides do not match bucket view strides")
         if self.optimizer_step >= self.total_steps and not self.step:
             self.epoch_counter.limit = self.epoch_counter.current
 
@@ -224,17 +240,17 @@ class Trainer(sb.Brain):
         self.optimizer.zero_grad(set_to_none=True)
         self.optimizer_step += 1
         self.bar.update(self.optimizer_step - self.bar.n)
-        if len(self._step_times) < _TIMED_STEPS.stop:
+        if self._step_s is None and parallel.is_leader():
             self._estimate_time()
 
     def _estimate_time(self) -> None:
-        self._step_times.append(time.monotonic())
-        if len(self._step_times) == _TIMED_STEPS.stop and parallel.is_leader():
-            each = (self._step_times[-1] - self._step_times[_TIMED_STEPS.start - 1]) / len(_TIMED_STEPS)
-            if (minutes := each * (self.total_steps - self.optimizer_step) / 60) >= 2:
-                logger.info(
-                    "Training will take about %.0f more minutes, without validation and the test.", minutes
-                )
+        self._step_ends.append(time.monotonic())
+        self._step_s = seconds_a_step(self._step_ends)
+        minutes = (self._step_s or 0) * (self.total_steps - self.optimizer_step) / 60
+        if minutes >= 2:
+            logger.info(
+                "Training will take about %.0f more minutes, without validation and the test.", minutes
+            )
 
     def check_loss_isfinite(self, loss: Tensor) -> None:
         self.nonfinite_count += not loss.isfinite()
