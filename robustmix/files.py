@@ -18,14 +18,14 @@ from robustmix.errors import InputError
 PathLike = str | os.PathLike[str]
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, advice: str = "save it as UTF-8") -> str:
     """The text of a UTF-8 file, gzipped if its name says so, with plain line ends."""
     opener: Any = gzip.open if path.suffix == ".gz" else open
     try:
         with opener(path, "rt", encoding="utf-8-sig") as file:
             return file.read()
     except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from None
+        raise InputError(f"{path} is not UTF-8 text: {advice}") from None
     except (OSError, EOFError) as error:
         raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
 

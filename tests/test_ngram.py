@@ -141,6 +141,12 @@ def test_a_broken_model_is_refused(old, new, said, tmp_path):
         Backoff(read_arpa(path), path.name)
 
 
+def test_a_binary_model_is_refused_with_what_to_give(tmp_path):
+    (tmp_path / "lm.bin").write_bytes(b"mmap lm\n\0\0\0\x80?")
+    with pytest.raises(InputError, match=r"lm\.bin .*give an ARPA file"):
+        read_arpa(tmp_path / "lm.bin")
+
+
 def test_a_model_without_unk_gives_other_words_next_to_no_chance(tmp_path):
     path = arpa(tmp_path / "lm.arpa", {"cat": -2}, {"cat cat": -1})
     path.write_text(path.read_text().replace("<unk>", "dog"))

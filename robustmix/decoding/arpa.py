@@ -31,8 +31,9 @@ def read_arpa(path: Path, phones: Collection[str] = ()) -> str:
     Words that differ only in case stay apart, so every probability is the file's. A model's `phones` keep
     their capitals.
     """
+    text = read_text(path, "give an ARPA file in UTF-8, plain or as .gz, and not a binary model")
     # The CMU toolkit's prose has a line that only ends in the mark.
-    prose, *found = re.split(r"(?m)^[ \t]*\\data\\[ \t]*\n", read_text(path), maxsplit=1)
+    prose, *found = re.split(r"(?m)^[ \t]*\\data\\[ \t]*\n", text, maxsplit=1)
     if not found:
         raise InputError(f"{path} is not an ARPA language model: it has no \\data\\ line")
     if kind := re.match(r"\s*((?:i|q|iq|qi)ARPA)\b", prose):
