@@ -51,6 +51,8 @@ lr: 0.005
 weight_decay: 0.1
 
 cnn_channels: 32
+cnn_kernels: [[5, 3], [3, 3], [3, 3]]  # time, frequency
+cnn_strides: [[3, 1], [1, 2], [1, 2]]  # 33 frames a second: CTC learns slowly with few more frames than tokens
 size: 128
 layers: 4
 inner_size: 256
@@ -61,8 +63,8 @@ fea_augment: !new:robustmix.models.SpecAugment {band_share: 0.1, time_share: 0.0
 encoder: !new:robustmix.models.ConformerEncoder
     input_size: 40
     cnn_channels: !ref <cnn_channels>
-    cnn_kernels: [[5, 3], [3, 3], [3, 3]]  # time, frequency
-    cnn_strides: [[3, 1], [1, 2], [1, 2]]  # 33 frames a second: CTC learns slowly with few more frames than tokens
+    cnn_kernels: !ref <cnn_kernels>
+    cnn_strides: !ref <cnn_strides>
     size: !ref <size>
     layers: !ref <layers>
     inner_size: !ref <inner_size>
