@@ -18,9 +18,10 @@ from robustmix.sweeps.playing import run_sweep
 STORED = ROOT / "tests" / "stored" / "format1"
 
 
-def test_a_model_of_format_1_hears_what_it_heard():
-    model = robustmix.load_recognizer(STORED / "model", device="cpu")
-    expected = json.loads((STORED / "expected.json").read_text())
+@pytest.mark.parametrize("folder", [STORED, STORED.with_name("conformer_0_5_0")], ids=lambda path: path.name)
+def test_a_stored_model_hears_what_it_heard(folder):
+    model = robustmix.load_recognizer(folder / "model", device="cpu")
+    expected = json.loads((folder / "expected.json").read_text())
     clips = [say(["aa", "s", "uw"])]
     assert model(clips) == expected["transcripts"]
     np.testing.assert_allclose(model.embed(clips)[0], expected["embedding"], atol=1e-3)
