@@ -12,7 +12,7 @@ from robustmix.corpus.leaks import uncut_marks
 from robustmix.corpus.marks import Marks, marks, recording_marks
 from robustmix.decoding.ngram import NgramSearch
 from robustmix.files import read_json, replacing, write_json
-from robustmix.identity import digest, rewriting
+from robustmix.identity import digest, refuse_foreign, rewriting
 from robustmix.models.pretrained import Pretrained
 from robustmix.recognizers.folder import (
     TRAINING_RECORD,
@@ -125,6 +125,7 @@ def add_language_model(folder: Path, lm: NgramSearch, data: Data, scorer: Scorer
     record, label = read_json(folder / TRAINING_RECORD), f" + LM {digest(lm.arpa)[:4]}"
     if record["name"].endswith(label):
         return
+    refuse_foreign(folder, EXPORTED)
     model = load_model(folder, device, with_lm=False)
     model.lm = lm
     tune_lm(model, data.valid, scorer)
