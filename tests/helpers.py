@@ -104,3 +104,10 @@ def two_processes():
 def skip_reports(monkeypatch):
     """Sweeps return their results without drawing a page."""
     monkeypatch.setattr(measuring, "write_report", lambda folders, *_, **__: robustmix.load_results(*folders))
+
+
+def write_arpa(path):
+    """A language model of the tone words."""
+    words = "".join(f"-1\t{word}\t0\n" for word in ["<s>", "</s>", "<unk>", *WORDS])
+    arpa = f"\\data\\\nngram 1=11\nngram 2=1\n\n\\1-grams:\n{words}\n\\2-grams:\n-1\taa iy\n\n\\end\\\n"
+    path.write_text(arpa)

@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import robustmix
-from helpers import RATE, ROOT, SMALL, WORDS, make_corpus, noise, run, train
+from helpers import RATE, ROOT, SMALL, make_corpus, noise, run, train, write_arpa
 from robustmix import audio
 from robustmix.corpus.marks import copies, marks
 from robustmix.training import data as training_data
@@ -111,17 +111,11 @@ def test_a_large_corpus_that_is_not_decoded_first_is_still_known_by_its_audio(
     assert again(folder) == 2
 
 
-def with_language_model(finished, copy):
-    words = "".join(f"-1\t{word}\t0\n" for word in ["<s>", "</s>", "<unk>", *WORDS])
-    arpa = f"\\data\\\nngram 1=11\nngram 2=1\n\n\\1-grams:\n{words}\n\\2-grams:\n-1\taa iy\n\n\\end\\\n"
-    (shutil.copytree(finished, copy) / "lm.arpa").write_text(arpa)
-    return copy
-
-
 def test_an_edited_record_is_refused_before_a_language_model_is_tuned(
     finished, tmp_path, monkeypatch, capsys
 ):
-    folder = with_language_model(finished, tmp_path / "copy")
+    folder = shutil.copytree(finished, tmp_path / "copy")
+    write_arpa(folder / "lm.arpa")
     edited("out/training.json", '"fp32"', '"bf16"')(folder)
     monkeypatch.setattr("robustmix.training.export.tune_lm", lambda *_: pytest.fail("it was tuned first"))
     assert again(folder, f"--lm {folder}/lm.arpa") == 2
@@ -129,7 +123,8 @@ def test_an_edited_record_is_refused_before_a_language_model_is_tuned(
 
 
 def test_a_finished_run_keeps_its_record_its_language_model_and_the_users_files(finished, tmp_path):
-    folder = with_language_model(finished, tmp_path / "moved")
+    folder = shutil.copytree(finished, tmp_path / "moved")
+    write_arpa(folder / "lm.arpa")
     mine = [folder / "out" / name for name in ("model/LICENSE", "model/old.ckpt", "save/notes.txt")]
     for path in mine:
         path.write_text("mine")

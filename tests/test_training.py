@@ -19,7 +19,19 @@ from speechbrain.dataio.dataloader import make_dataloader
 from speechbrain.dataio.dataset import DynamicItemDataset
 
 import robustmix
-from helpers import RATE, ROOT, SMALL, WORDS, loudest, make_corpus, noise, power_db, run, train, two_processes
+from helpers import (
+    RATE,
+    ROOT,
+    SMALL,
+    loudest,
+    make_corpus,
+    noise,
+    power_db,
+    run,
+    train,
+    two_processes,
+    write_arpa,
+)
 from robustmix import InputError, audio, parallel
 from robustmix.augment import AddNoise, Clip, Curriculum, Policy, Speed
 from robustmix.corpus import AudioCache, Utterance
@@ -141,9 +153,7 @@ def test_models_with_names_of_their_own_are_never_pooled(trained, training_tones
 
 
 def test_a_language_model_joins_a_finished_run_without_training_again(trained, training_tones, tmp_path):
-    words = "".join(f"-1\t{word}\t0\n" for word in ["<s>", "</s>", "<unk>", *WORDS])
-    arpa = f"\\data\\\nngram 1=11\nngram 2=1\n\n\\1-grams:\n{words}\n\\2-grams:\n-1\taa iy\n\n\\end\\\n"
-    (tmp_path / "lm.arpa").write_text(arpa)
+    write_arpa(tmp_path / "lm.arpa")
     folder = shutil.copytree(trained, tmp_path / "run")
     train(training_tones, folder, f"--number_of_epochs 25 --curriculum clean --lm {tmp_path}/lm.arpa")
     clean = pd.read_csv(folder / "summary.csv").query("condition == 'clean' and unit == 'word'")
